@@ -1,0 +1,1 @@
+"""SAFCAR for MMAction2."""

@@ -1,0 +1,1 @@
+"""Clip lists, splits, the dataset and its transforms."""
