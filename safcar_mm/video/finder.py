@@ -1,0 +1,81 @@
+"""From a path or a video id to a video."""
+
+import os
+from pathlib import Path
+
+from .base import Video
+from .file import VideoFile
+from .folder import FrameFolder, frame_number
+
+_SUFFIXES = (
+    *('.mp4', '.webm', '.avi', '.mov', '.mkv', '.m4v', '.mpg', '.mpeg'),
+    *('.mts', '.ts', '.wmv', '.flv', '.ogv', '.3gp', '.gif'),
+)
+_SPELLINGS = (*_SUFFIXES, *(suffix.upper() for suffix in _SUFFIXES))
+
+
+def open_video(path: str | os.PathLike[str]) -> Video:
+    """Open a video file, or a folder of numbered frames.
+
+    Raises:
+        FileNotFoundError: If there is no such file or folder.
+        ValueError: If it is empty, cut short or corrupt. Damage inside a
+            frame is reported when that frame is read.
+    """
+    path = Path(path)
+    if path.is_file():
+        return VideoFile(path)
+    if path.is_dir():
+        return FrameFolder(path)
+    raise FileNotFoundError(f'There is no video file or frame folder {path}.')
+
+
+class VideoFinder:
+    """The videos under a folder, by id.
+
+    An id is the path below the folder, with ``/`` and with or without its
+    extension. Of several videos with one id, a file comes before a frame
+    folder, and MP4 before other formats.
+    """
+
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(root)
+        if not self.root.is_dir():
+            raise FileNotFoundError(
+                f'There is no folder of videos {self.root}.'
+            )
+
+    def find(self, video_id: str) -> Path:
+        """The file or frame folder of one video."""
+        stem = str(self.root / video_id)
+        for suffix in _SPELLINGS:
+            if (path := Path(stem + suffix)).is_file():
+                return path
+        if (path := Path(stem)).exists():
+            return path
+        raise FileNotFoundError(
+            f'Video {video_id!r} is not in {self.root}: there is no '
+            f'{video_id}.mp4, no other video of that name and no such folder '
+            'of frames. Check the folder and the id.'
+        )
+
+    def all(self) -> dict[str, Path]:
+        """Every video at any depth, sorted by id. Hidden ones are left out."""
+        ids, seen = set(), set()
+        for folder, subfolders, names in os.walk(self.root, followlinks=True):
+            here = Path(folder)
+            # A link to a folder above would never end.
+            if here.resolve() in seen:
+                subfolders.clear()
+                continue
+            seen.add(here.resolve())
+            subfolders[:] = sorted(s for s in subfolders if s[0] != '.')
+            below = here.relative_to(self.root)
+            files = [
+                n for n in names if n.endswith(_SPELLINGS) and n[0] != '.'
+            ]
+            ids.update((below / n).with_suffix('').as_posix() for n in files)
+            has_frames = any(frame_number(n) is not None for n in names)
+            if has_frames and not files and below.parts:
+                ids.add(below.as_posix())
+        return {video_id: self.find(video_id) for video_id in sorted(ids)}
