@@ -1,0 +1,1 @@
+"""Metrics, ensembles and reports. Only ``metric`` needs PyTorch."""

@@ -1,0 +1,186 @@
+"""The pickles that ``test --dump`` writes, read without PyTorch."""
+
+import pickle
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from safcar_mm.tracks.files import whole_file
+from safcar_mm.tracks.safe_pickle import load_pickle
+
+_FIELDS = ('pred_score', 'gt_label', 'clip_id', 'video_id', 'class_names')
+_DTYPES = {
+    b'BFloat16': '<u2',
+    b'Bool': '?',
+    b'Byte': 'u1',
+    b'Char': 'i1',
+    b'Double': '<f8',
+    b'Float': '<f4',
+    b'Half': '<f2',
+    b'Int': '<i4',
+    b'Long': '<i8',
+    b'Short': '<i2',
+}
+# A pickled storage is five small pickles, the fourth naming its type and the
+# fifth listing its key, then an 8-byte count and the elements. PyTorch's own
+# reader unpickles them, which can run code; matching them cannot.
+_STORAGE_HEADER = re.compile(
+    rb'.{,300}?ctorch\n(\w+)Storage\n.{,300}?\]q\x00X.{4}\d+q\x01a\..{8}',
+    re.DOTALL,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Dump:
+    """One model's predictions for ``B`` clips.
+
+    Attributes:
+        clip_ids: Unique ids.
+        video_ids: Each clip's video.
+        classes: The ``C`` class names.
+        scores: ``(B, C)`` probabilities.
+        targets: ``(B,)`` class indices; ``(B, C)`` booleans if multi-label.
+        streams: The ``(B, C)`` probabilities of each further head.
+    """
+
+    clip_ids: tuple[str, ...]
+    video_ids: tuple[str, ...]
+    classes: tuple[str, ...]
+    scores: NDArray[np.float32]
+    targets: NDArray
+    streams: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+
+    @property
+    def multi_label(self) -> bool:
+        return self.targets.ndim == 2
+
+
+def read_dump(path: str | Path) -> Dump:
+    """Read a dump of MMEngine's ``DumpResults`` or of `write_dump`."""
+    samples = load_pickle(path, extra=_TENSOR_STAND_INS)
+    try:
+        return _gather(samples)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(
+            f'{path} is not a usable test dump: {error}; write it with '
+            '`safcar-mm test CONFIG CHECKPOINT --dump FILE`'
+        ) from error
+
+
+def write_dump(
+    path: str | Path, dump: Dump, *, overwrite: bool = False
+) -> None:
+    """Write the layout of ``DumpResults``, with arrays for tensors."""
+    labels = (
+        dump.targets.astype(np.float32)
+        if dump.multi_label
+        else dump.targets[:, None]
+    )
+    samples = [
+        {
+            'pred_score': dump.scores[row],
+            'gt_label': labels[row],
+            'clip_id': clip_id,
+            'video_id': dump.video_ids[row],
+            'class_names': dump.classes,
+            'multi_label': dump.multi_label,
+            'stream_scores': {
+                name: scores[row] for name, scores in dump.streams.items()
+            },
+        }
+        for row, clip_id in enumerate(dump.clip_ids)
+    ]
+    with (
+        whole_file(path, overwrite=overwrite) as partial,
+        partial.open('wb') as file,
+    ):
+        pickle.dump(samples, file, protocol=4)
+
+
+def _gather(samples: Any) -> Dump:
+    if not samples or not isinstance(samples, list):
+        raise ValueError('it is not a list of samples')
+    first = samples[0]
+    for number, sample in enumerate(samples):
+        for name in _FIELDS:
+            if not isinstance(sample, dict) or name not in sample:
+                raise ValueError(f'sample {number} has no {name}')
+        if sample['class_names'] != first['class_names']:
+            raise ValueError(f'sample {number} has other class names')
+
+    classes = _distinct(first['class_names'], 'class')
+    if first.get('multi_label'):
+        targets = _stack(samples, 'gt_label', len(classes)) > 0
+    else:
+        targets = _stack(samples, 'gt_label', 1)[:, 0].astype(np.int64)
+        if targets.min() < 0 or targets.max() >= len(classes):
+            raise ValueError(f'a label is none of its {len(classes)} classes')
+    streams = [sample.get('stream_scores', {}) for sample in samples]
+    return Dump(
+        clip_ids=_distinct([sample['clip_id'] for sample in samples], 'clip'),
+        video_ids=_texts([sample['video_id'] for sample in samples], 'video'),
+        classes=classes,
+        scores=_stack(samples, 'pred_score', len(classes)),
+        targets=targets,
+        streams={
+            name: _stack(streams, name, len(classes))
+            for name in _texts(streams[0], 'stream')
+        },
+    )
+
+
+def _texts(names: Sequence[str], kind: str) -> tuple[str, ...]:
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError(f'a {kind} name is not text')
+    return tuple(names)
+
+
+def _distinct(names: Sequence[str], kind: str) -> tuple[str, ...]:
+    name, count = Counter(_texts(names, kind)).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f'{kind} {name!r} is in it {count} times')
+    return tuple(names)
+
+
+def _stack(samples: list[dict], name: str, size: int) -> NDArray[np.float32]:
+    for number, sample in enumerate(samples):
+        if getattr(sample.get(name), 'shape', None) != (size,):
+            raise ValueError(
+                f'{name} of sample {number} is not an array of length {size}'
+            )
+    values = np.array([sample[name] for sample in samples], np.float32)
+    finite = np.isfinite(values).all(axis=1)
+    if not finite.all():
+        raise ValueError(f'{name} of sample {finite.argmin()} is not finite')
+    return values
+
+
+def _storage(data: bytes) -> NDArray:
+    header = _STORAGE_HEADER.match(data)
+    if not header:
+        raise ValueError('a tensor has an unknown layout')
+    values = np.frombuffer(data, _DTYPES[header[1]], offset=header.end())
+    if header[1] == b'BFloat16':
+        return (values.astype(np.uint32) << 16).view(np.float32)
+    return values
+
+
+def _tensor(
+    storage: NDArray, offset: int, shape: tuple, stride: tuple, *_rest: Any
+) -> NDArray:
+    # A view, whose bounds NumPy checks against the buffer.
+    size = storage.itemsize
+    strides = [step * size for step in stride]
+    return np.ndarray(shape, storage.dtype, storage, offset * size, strides)
+
+
+_TENSOR_STAND_INS = {
+    ('torch.storage', '_load_from_bytes'): _storage,
+    ('torch._utils', '_rebuild_tensor_v2'): _tensor,
+}

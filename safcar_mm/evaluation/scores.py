@@ -1,0 +1,105 @@
+"""Accuracy and average precision, in NumPy.
+
+``scores`` is ``(B, C)``. ``targets`` is ``(B,)`` class indices, or ``(B, C)``
+booleans for multi-label data. ``weights`` is ``(B,)``, how many times each
+clip counts, which is how the bootstrap resamples.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Scorer = Callable[[NDArray], dict[str, float]]
+
+
+def summarise(scores: NDArray, targets: NDArray) -> dict[str, float]:
+    """The headline figures, as fractions.
+
+    Returns:
+        ``top1``, ``top5`` and ``mean1`` (the mean over the classes that have
+        clips). For multi-label data ``mAP`` instead, as Charades defines it:
+        clips with no label are left out. Where there are such clips,
+        ``mAP_all`` counts them as negatives.
+    """
+    return make_scorer(scores, targets)(np.ones(len(scores)))
+
+
+def make_scorer(scores: NDArray, targets: NDArray) -> Scorer:
+    """Rank once, and return `summarise` as a function of ``weights``."""
+    if targets.ndim == 2:
+        ranking = Ranking(scores, targets)
+        labelled = targets.any(axis=1)
+
+        def precision(weights: NDArray) -> dict[str, float]:
+            kinds = {'mAP': weights * labelled}
+            if not labelled.all():
+                kinds['mAP_all'] = weights
+            return {
+                name: _mean_of_known(ranking.average_precision(counted))
+                for name, counted in kinds.items()
+            }
+
+        return precision
+
+    ranks = target_ranks(scores, targets)
+
+    def accuracy(weights: NDArray) -> dict[str, float]:
+        by_class = group_means(ranks == 0, targets, weights)
+        return {
+            'top1': float(np.average(ranks == 0, weights=weights)),
+            'top5': float(np.average(ranks < 5, weights=weights)),
+            'mean1': _mean_of_known(by_class),
+        }
+
+    return accuracy
+
+
+def target_ranks(scores: NDArray, targets: NDArray) -> NDArray:
+    """Each true class's place, from 0. As in argmax, ties go to the first."""
+    own = np.take_along_axis(scores, targets[:, None], axis=1)
+    earlier = np.arange(scores.shape[1]) < targets[:, None]
+    ranks = np.where(earlier, scores >= own, scores > own).sum(axis=1)
+    # NaN compares as False, which would put a diverged model first.
+    return np.where(np.isnan(scores).any(axis=1), np.iinfo(int).max, ranks)
+
+
+def group_means(values: NDArray, groups: NDArray, weights: NDArray) -> NDArray:
+    """The weighted mean of each group; NaN for one with no weight."""
+    with np.errstate(invalid='ignore'):
+        return np.bincount(groups, values * weights) / np.bincount(
+            groups, weights
+        )
+
+
+class Ranking:
+    """The clips in order of score, for each class.
+
+    Clips with equal scores share the precision at the end of their run, as
+    in scikit-learn, so that the order of the clip list does not matter.
+    """
+
+    def __init__(self, scores: NDArray, targets: NDArray) -> None:
+        self._classes = []
+        for negated, positive in zip(-scores.T, targets.T, strict=True):
+            # Each clip counts towards the positives that score no higher.
+            steps = np.unique(negated[positive])
+            self._classes.append(
+                (np.searchsorted(steps, negated), np.flatnonzero(positive))
+            )
+
+    def average_precision(self, weights: NDArray) -> NDArray:
+        """``(C,)``, not interpolated; NaN for a class with no positive."""
+        result = np.full(len(self._classes), np.nan)
+        for index, (steps, positives) in enumerate(self._classes):
+            hits = np.bincount(steps[positives], weights[positives])
+            if hits.any():
+                seen = np.bincount(steps, weights)[: len(hits)].cumsum()
+                precision = hits.cumsum()[hits > 0] / seen[hits > 0]
+                result[index] = precision @ hits[hits > 0] / hits.sum()
+        return result
+
+
+def _mean_of_known(values: NDArray) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else float('nan')
