@@ -7,9 +7,6 @@ import numpy as np
 
 from safcar_mm.tracks import BoxTracks
 
-# Decoders and container headers disagree on a video's last few frames.
-_SPARE_FRAMES = 10
-_SPARE_SHARE = 0.02
 # Lets 29.97 pass for 30, and not 24 for 25.
 _FPS_TOLERANCE = 0.03
 # Boxes that always stop short of this share of the length, or of both sides
@@ -72,6 +69,11 @@ def check_reach(pairings: Sequence[Pairing]) -> None:
         ]
     )
     _check_reach_in_space([p for p in pairings if not p.tracks.height])
+
+
+def spare_frames(num_frames: int) -> float:
+    """By how many frames decoders and headers may disagree on a length."""
+    return max(10, 0.02 * num_frames)
 
 
 def _check_reach_in_time(pairings: list[Pairing]) -> None:
@@ -144,7 +146,7 @@ def _size_fault(tracks: BoxTracks, width: int, height: int) -> str | None:
 def _rate_fault(
     tracks: BoxTracks, num_frames: int, fps: float | None
 ) -> str | None:
-    spare = max(_SPARE_FRAMES, _SPARE_SHARE * num_frames)
+    spare = spare_frames(num_frames)
     # Equal lengths pair frame with frame, whatever the headers say.
     if (
         tracks.num_frames != num_frames

@@ -1,0 +1,218 @@
+"""Labelled clips, held as columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, overload
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+SPLITS = ('train', 'val', 'test')
+# Marks a number, or a split, that the list does not give.
+UNSET = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """One labelled video, or a span of one.
+
+    Attributes:
+        video: The video's id.
+        labels: Class names; exactly one unless the data is multi-label.
+        start: First frame, from 0; None for the whole video.
+        end: One past the last frame; None for the video's end.
+        split: ``train``, ``val`` or ``test``, if the list says.
+        size_wh: The frame size, if the list says.
+        extra: The list's other columns.
+    """
+
+    video: str
+    labels: tuple[str, ...]
+    start: int | None = None
+    end: int | None = None
+    split: str | None = None
+    size_wh: tuple[int, int] | None = None
+    extra: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        """``video``, or ``video:start-end`` for a span."""
+        if self.start is None and self.end is None:
+            return self.video
+        return f'{self.video}:{self.start or 0}-{self.end or ""}'
+
+
+class TextColumn(NamedTuple):
+    """Text as an index a row into the distinct values."""
+
+    codes: NDArray[np.int32]
+    values: pa.StringArray
+
+    @classmethod
+    def from_codes(cls, codes: NDArray, values: list[str]) -> 'TextColumn':
+        return cls(codes, pa.array(values, pa.string()))
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[str]) -> 'TextColumn':
+        encoded = pa.array(cells, pa.string()).dictionary_encode()
+        return cls(encoded.indices.to_numpy(), encoded.dictionary)
+
+    def cell(self, row: int) -> str:
+        return self.values[self.codes.item(row)].as_py()
+
+    def distinct(self) -> list[str]:
+        """The values that some row has, in the file's order."""
+        used = np.flatnonzero(np.bincount(self.codes))
+        return self.values.take(used).to_pylist()
+
+    def take(self, rows: NDArray) -> 'TextColumn':
+        return TextColumn(self.codes[rows], self.values)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClipList(Sequence[Clip]):
+    """The clips of one file; `read_clips` makes it.
+
+    A `Clip` is built on request. No Python object is kept for a row, since
+    reference counting would copy it into every forked data worker.
+
+    Attributes:
+        path: The file.
+        classes: Class names, the same for every selection from the file.
+        multi_label: Whether any row of the file has several labels.
+        videos: Each row's video id.
+        label_codes: ``(R,)`` indices into ``label_sets``.
+        label_sets: The combinations of labels that occur.
+        spans: ``(R, 2)`` start and end, or ``UNSET``.
+        sizes_wh: ``(R, 2)`` width and height, or ``UNSET``.
+        split_codes: ``(R,)`` indices into ``SPLITS``, or ``UNSET``.
+        extra: The other columns.
+    """
+
+    path: Path
+    classes: tuple[str, ...]
+    multi_label: bool
+    videos: TextColumn
+    label_codes: NDArray[np.int32]
+    label_sets: tuple[tuple[str, ...], ...]
+    spans: NDArray[np.int32]
+    sizes_wh: NDArray[np.int32]
+    split_codes: NDArray[np.int8]
+    extra: Mapping[str, TextColumn]
+
+    def __len__(self) -> int:
+        return len(self.label_codes)
+
+    def __repr__(self) -> str:
+        return f'ClipList({str(self.path)!r}, clips={len(self)})'
+
+    @overload
+    def __getitem__(self, row: int) -> Clip: ...
+
+    @overload
+    def __getitem__(self, row: slice) -> 'ClipList': ...
+
+    def __getitem__(self, row: int | slice) -> 'Clip | ClipList':
+        if isinstance(row, slice):
+            return self.take(np.arange(len(self))[row])
+        start, end = self.spans[row].tolist()
+        width, height = self.sizes_wh[row].tolist()
+        split = self.split_codes.item(row)
+        return Clip(
+            self.videos.cell(row),
+            self.label_sets[self.label_codes.item(row)],
+            None if start == UNSET else start,
+            None if end == UNSET else end,
+            None if split == UNSET else SPLITS[split],
+            None if width == UNSET else (width, height),
+            _Cells(self.extra, row),
+        )
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        """The splits that have clips; none without a split column."""
+        return tuple(
+            split
+            for code, split in enumerate(SPLITS)
+            if (self.split_codes == code).any()
+        )
+
+    def select(self, split: str | None) -> 'ClipList':
+        """The clips of one split, which must have some; all for None."""
+        if split is None:
+            return self
+        if split not in self.splits:
+            found = ', '.join(self.splits) or 'no split column'
+            raise ValueError(
+                f'{self.path} has no {split!r} clips (it has {found}); mark '
+                'some in a split column, as `safcar-mm split holdout` does'
+            )
+        return self.take(
+            np.flatnonzero(self.split_codes == SPLITS.index(split))
+        )
+
+    def take(self, rows: ArrayLike) -> 'ClipList':
+        """The clips at these indices, with the same classes."""
+        rows = np.asarray(rows, np.intp)
+        return replace(
+            self,
+            videos=self.videos.take(rows),
+            label_codes=self.label_codes[rows],
+            spans=self.spans[rows],
+            sizes_wh=self.sizes_wh[rows],
+            split_codes=self.split_codes[rows],
+            extra={name: text.take(rows) for name, text in self.extra.items()},
+        )
+
+    def column(self, name: str) -> list[str]:
+        """Every cell of ``video``, ``label`` or one of the other columns."""
+        name = name.lower()
+        if name == 'label':
+            return [';'.join(self.label_sets[i]) for i in self.label_codes]
+        columns = {'video': self.videos, **self.extra}
+        if name not in columns:
+            raise ValueError(
+                f'{self.path} has no column {name!r} to use here; choose one '
+                f'of label, {", ".join(columns)}'
+            )
+        codes, values = columns[name]
+        return values.take(codes).to_pylist()
+
+    def rows_by_class(self) -> dict[str, list[int]]:
+        """For each class, the indices of the clips that have it."""
+        rows: dict[str, list[int]] = {name: [] for name in self.classes}
+        for row, code in enumerate(self.label_codes.tolist()):
+            for name in self.label_sets[code]:
+                rows[name].append(row)
+        return rows
+
+
+def split_names(cell: str) -> tuple[str, ...]:
+    """The distinct names that a cell joins with ``;``."""
+    return tuple(dict.fromkeys(filter(None, map(str.strip, cell.split(';')))))
+
+
+class _Cells(Mapping[str, str]):
+    """One row of the other columns, decoded only if it is read."""
+
+    __slots__ = ('_columns', '_row')
+
+    def __init__(self, columns: Mapping[str, TextColumn], row: int) -> None:
+        self._columns, self._row = columns, row
+
+    def __getitem__(self, name: str) -> str:
+        return self._columns[name].cell(self._row)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def __reduce__(self) -> tuple:
+        return dict, (dict(self),)
