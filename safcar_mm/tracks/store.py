@@ -93,6 +93,11 @@ class TrackStore(Mapping[str, BoxTracks]):
         except (ValueError, msgspec.DecodeError) as error:
             raise self._damaged(f'category names: {error}') from error
 
+    @property
+    def num_boxes(self) -> int:
+        """How many boxes all the videos have, counted from the index."""
+        return sum(self._entry(number)[3] for number in range(self._count))
+
     def __getitem__(self, video: str) -> BoxTracks:
         entry = self._find(video)
         if entry is None:

@@ -98,7 +98,7 @@ def write_table(
     """Write a table that ``read_table`` reads back exactly.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
-    ``None`` is written as a blank cell.
+    ``None`` and masked numbers are written as blank cells.
 
     Args:
         path: The file; gzipped if it ends in ``.gz``.
@@ -309,7 +309,7 @@ def _refuse_swallowed_rows(
 
 def _format(values: Any) -> list[str]:
     if isinstance(values, np.ndarray) and values.dtype.kind in 'iuf':
-        return pc.cast(pa.array(values), pa.string()).to_pylist()
+        return pc.cast(pa.array(values), pa.string()).fill_null('').to_pylist()
     values = list(values)
     text = {
         value: _quote(guard(value))

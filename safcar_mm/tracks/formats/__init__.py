@@ -1,0 +1,71 @@
+"""Annotation formats, one module each.
+
+A format's module has ``read(paths)``, which yields ``(file, video id,
+BoxTracks)``. It is imported when first used.
+"""
+
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from pathlib import Path
+
+from tqdm import tqdm
+
+from safcar_mm.tracks.record import BoxTracks
+from safcar_mm.tracks.store import TrackStore
+
+FORMATS = {
+    'something-else': 'something_else',
+    'action-genome': 'action_genome',
+    'csv': 'table',
+    'mot': 'mot',
+    'cvat': 'cvat',
+    'tubes': 'tubes',
+}
+Inputs = str | Path | Iterable[str | Path]
+
+
+def read_tracks(
+    format: str, inputs: Inputs
+) -> Iterator[tuple[str, BoxTracks]]:
+    """Yield each video's id and boxes from files in one of ``FORMATS``."""
+    if format not in FORMATS:
+        raise ValueError(
+            f'{format!r} is not a format; choose from {", ".join(FORMATS)}'
+        )
+    paths = _paths(inputs)
+    reader = import_module(f'{__name__}.{FORMATS[format]}')
+    sources: dict[str, Path] = {}
+    for path, video, tracks in reader.read(paths):
+        if video in sources:
+            raise ValueError(
+                f'video {video!r} is in both {sources[video]} and {path}; '
+                'convert only one, or give the videos different names'
+            )
+        sources[video] = path
+        yield video, tracks
+    if not sources:
+        raise ValueError(
+            f'there is no video in {", ".join(map(str, paths))}; check that '
+            f'these are the {format} annotations'
+        )
+
+
+def convert(
+    format: str, inputs: Inputs, out: str | Path, *, overwrite: bool = False
+) -> TrackStore:
+    """Write the boxes of annotation files to the track store ``out``."""
+    paths = _paths(inputs)
+    if Path(out).exists() and any(path.samefile(out) for path in paths):
+        raise ValueError(f'{out} is also an input; choose another --out')
+    videos = read_tracks(format, paths)
+    with tqdm(videos, 'convert', unit=' videos', disable=None) as progress:
+        return TrackStore.write(out, progress, overwrite=overwrite)
+
+
+def _paths(inputs: Inputs) -> list[Path]:
+    names = [inputs] if isinstance(inputs, str | Path) else inputs
+    paths = [Path(name) for name in names]
+    for path in paths:
+        if not path.exists():
+            raise FileNotFoundError(f'{path} does not exist; check the path')
+    return paths

@@ -1,0 +1,49 @@
+"""What the readers share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from safcar_mm.tracks.record import BoxTracks
+
+Videos = Iterator[tuple[Path, str, BoxTracks]]
+
+
+@contextmanager
+def located(path: Path, place: str, layout: str) -> Iterator[None]:
+    """Turn a fault in a file's structure into a message that says where.
+
+    Args:
+        path: The file.
+        place: The part being read.
+        layout: What that part should look like.
+    """
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f'{path}, {place}: {error}') from error
+    except (LookupError, TypeError, AttributeError, OverflowError) as error:
+        cause = f'{error} is missing' if type(error) is KeyError else error
+        raise ValueError(
+            f'{path}, {place}: {cause}; expected {layout}'
+        ) from error
+
+
+def frame_from_name(name: str) -> int:
+    """The frame of ``clip/0006.jpg``, whose numbers start at 1, is 5."""
+    try:
+        return int(name.rpartition('/')[2].partition('.')[0]) - 1
+    except ValueError:
+        raise ValueError(
+            f'{name[:80]!r} has no frame number; name it like clip/0006.jpg'
+        ) from None
+
+
+def xywh_to_xyxy(xywh: ArrayLike) -> NDArray[np.float64]:
+    """``(..., 4)`` corners, from top left corners and sizes."""
+    corners = np.array(xywh, np.float64)
+    corners[..., 2:] += corners[..., :2]
+    return corners
