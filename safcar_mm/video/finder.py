@@ -30,6 +30,18 @@ def open_video(path: str | os.PathLike[str]) -> Video:
     raise FileNotFoundError(f'There is no video file or frame folder {path}.')
 
 
+def videos_at(path: str | os.PathLike[str]) -> dict[str, Path]:
+    """By id, the one video that ``path`` is, or all the videos under it."""
+    path = Path(path)
+    if path.is_file():
+        return {path.stem: path}
+    if found := VideoFinder(path).all():
+        return found
+    if any(frame_number(file.name) is not None for file in path.iterdir()):
+        return {path.resolve().name: path}
+    raise FileNotFoundError(f'{path} holds no videos and no numbered frames.')
+
+
 class VideoFinder:
     """The videos under a folder, by id.
 
@@ -42,7 +54,7 @@ class VideoFinder:
         self.root = Path(root)
         if not self.root.is_dir():
             raise FileNotFoundError(
-                f'There is no folder of videos {self.root}.'
+                f'There are no videos at {self.root}: it is not a folder.'
             )
 
     def find(self, video_id: str) -> Path:

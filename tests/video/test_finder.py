@@ -1,6 +1,6 @@
 import pytest
 
-from safcar_mm.video import VideoFinder
+from safcar_mm.video import VideoFinder, videos_at
 
 
 def test_files_and_frame_folders_are_found_by_id(tmp_path):
@@ -19,3 +19,15 @@ def test_files_and_frame_folders_are_found_by_id(tmp_path):
     assert finder.find('007.webm') == tmp_path / '007.webm'
     with pytest.raises(FileNotFoundError, match="Video '7' is not in"):
         finder.find('7')
+
+
+def test_a_path_is_one_video_or_holds_many(tmp_path):
+    with pytest.raises(FileNotFoundError, match='holds no videos'):
+        videos_at(tmp_path)
+    file, frames = tmp_path / 'a.b.mp4', tmp_path / 'c'
+    file.touch()
+    frames.mkdir()
+    (frames / '1.jpg').touch()
+    assert videos_at(file) == {'a.b': file}
+    assert videos_at(frames) == {'c': frames}
+    assert videos_at(tmp_path) == {'a.b': file, 'c': frames}
