@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from safcar_mm.tracks import BoxTracks
 
@@ -12,7 +13,6 @@ _FPS_TOLERANCE = 0.03
 # Boxes that always stop short of this share of the length, or of both sides
 # of the frame, were made for a shorter or a smaller video.
 _SHORT_REACH = 0.6
-_BOXES_SAMPLED = 256
 
 _RATE_CURE = 'use videos or frames at the rate that the boxes were made at'
 _SIZE_CURE = 'use videos of the size that the boxes were drawn on'
@@ -43,11 +43,12 @@ def check_alignment(
     Raises:
         ValueError: If the boxes belong to another frame rate or resolution.
     """
-    fault = _size_fault(tracks, *size_wh)
-    if not fault and num_frames is not None:
-        fault = _rate_fault(tracks, num_frames, fps)
-    if fault:
-        raise ValueError(f'video {video_id!r}: {fault}')
+    try:
+        _check_size(tracks, *size_wh)
+        if num_frames is not None:
+            _check_rate(tracks, num_frames, fps)
+    except ValueError as error:
+        raise ValueError(f'video {video_id!r}: {error}') from None
 
 
 def check_reach(pairings: Sequence[Pairing]) -> None:
@@ -69,6 +70,20 @@ def check_reach(pairings: Sequence[Pairing]) -> None:
         ]
     )
     _check_reach_in_space([p for p in pairings if not p.tracks.height])
+
+
+def check_pixel_units(xyxy: NDArray) -> None:
+    """Refuse ``(M, 4)`` corners that are fractions of the frame."""
+    if 0 < xyxy.max() <= 1.5:
+        raise ValueError(
+            f'no box coordinate is above {xyxy.max():.2f}, so the boxes look '
+            'normalised; give them in pixels'
+        )
+
+
+def sample_boxes(tracks: BoxTracks) -> NDArray:
+    """The corners of a few hundred boxes at most, evenly spaced."""
+    return tracks.xyxy[:: 1 + len(tracks) // 256]
 
 
 def spare_frames(num_frames: int) -> float:
@@ -111,42 +126,31 @@ def _check_reach_in_space(pairings: list[Pairing]) -> None:
         )
 
 
-def _size_fault(tracks: BoxTracks, width: int, height: int) -> str | None:
+def _check_size(tracks: BoxTracks, width: int, height: int) -> None:
     if (tracks.width or width, tracks.height or height) != (width, height):
-        drawn = (
-            f'{tracks.width}x{tracks.height}'
-            if tracks.width and tracks.height
-            else f'height {tracks.height}'
-            if tracks.height
-            else f'width {tracks.width}'
-        )
-        return (
+        sides = {'width': tracks.width, 'height': tracks.height}
+        drawn = ' and '.join(f'{k} {v}' for k, v in sides.items() if v)
+        raise ValueError(
             f'its resolution is {width}x{height} but its boxes were drawn at '
             f'{drawn}; {_SIZE_CURE}'
         )
     if not len(tracks):
-        return None
-    xyxy = tracks.xyxy[:: 1 + len(tracks) // _BOXES_SAMPLED]
-    if 0 < xyxy.max() <= 1.5:
-        return (
-            f'no box coordinate is above {xyxy.max():.2f}, so they look '
-            f'normalised; give them in pixels of the {width}x{height} frame'
-        )
+        return
+    xyxy = sample_boxes(tracks)
+    check_pixel_units(xyxy)
+    if tracks.width and tracks.height:
+        return
+    # A box is far outside if it starts past an edge or ends well past it.
     limits = (width, height, 1.25 * width, 1.25 * height)
-    outside = np.count_nonzero((xyxy > limits).any(axis=1))
-    if not (tracks.width and tracks.height) and outside > len(xyxy) / 3:
+    if np.count_nonzero((xyxy > limits).any(axis=1)) > len(xyxy) / 3:
         right, bottom = xyxy[:, 2:].max(axis=0)
-        return (
+        raise ValueError(
             f'its resolution is {width}x{height} but its boxes reach '
             f'x={right:.0f}, y={bottom:.0f}, far outside; {_SIZE_CURE}'
         )
-    return None
 
 
-def _rate_fault(
-    tracks: BoxTracks, num_frames: int, fps: float | None
-) -> str | None:
-    spare = spare_frames(num_frames)
+def _check_rate(tracks: BoxTracks, num_frames: int, fps: float | None) -> None:
     # Equal lengths pair frame with frame, whatever the headers say.
     if (
         tracks.num_frames != num_frames
@@ -154,17 +158,18 @@ def _rate_fault(
         and fps
         and abs(fps / tracks.fps - 1) > _FPS_TOLERANCE
     ):
-        return (
+        raise ValueError(
             f'its frame rate is {fps:.4g} fps but its boxes were made at '
             f'{tracks.fps:.4g} fps; {_RATE_CURE}'
         )
+    spare = spare_frames(num_frames)
     if tracks.num_frames and abs(tracks.num_frames - num_frames) > spare:
         found = f'were made on {tracks.num_frames}'
     elif len(tracks) and tracks.frames[-1] >= num_frames + spare:
         found = f'go on to frame {tracks.frames[-1]}'
     else:
-        return None
-    return (
+        return
+    raise ValueError(
         f'it has {num_frames} frames but its boxes {found}, so the frame '
         f'rate does not match or the video was cut; {_RATE_CURE}'
     )

@@ -4,24 +4,30 @@ Each check raises ValueError. Training runs them on a sample and stops at the
 first fault; `safcar_mm.datasets.inspection` runs them on everything.
 """
 
-from collections.abc import Iterator
+import math
+import warnings
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 import numpy as np
+from numpy.typing import NDArray
 
 from safcar_mm.datasets.alignment import (
     Pairing,
     check_alignment,
+    check_pixel_units,
     check_reach,
+    sample_boxes,
     spare_frames,
 )
 from safcar_mm.datasets.clip_list import SPLITS, UNSET, ClipList
-from safcar_mm.tracks import BoxTracks, TrackStore
+from safcar_mm.tracks import TrackStore
 from safcar_mm.video import Video, VideoFinder, open_video
 
 _VIDEOS_SAMPLED = 8
 _BOX_SETS_SAMPLED = 64
+_IDS_SAMPLED = 8000
 
 
 def check_before_training(
@@ -40,28 +46,35 @@ def check_before_training(
         split: The split about to be used; None for every row.
     """
     check_sides(clips)
+    if split == 'train':
+        try:
+            check_classes_trained(clips)
+        except ValueError as error:
+            # Such a class lowers the score and does not falsify it.
+            warnings.warn(str(error), stacklevel=2)
     clips = clips.select(split)
-    videos = clips.videos.distinct()
-    if store is None:
-        return
-    check_listed(videos, clips, store)
-    with _about(store):
-        check_corners(
-            {name: store[name] for name in _spread(videos, _BOX_SETS_SAMPLED)}
+    codes = np.flatnonzero(np.bincount(clips.videos.codes))
+
+    def sample(count: int) -> dict[str, int]:
+        spread = codes[:: math.ceil(len(codes) / count)]
+        names = clips.videos.values.take(spread).to_pylist()
+        return dict(zip(names, spread, strict=True))
+
+    if store is not None:
+        check_listed(list(sample(_IDS_SAMPLED)), clips, store)
+        check_corners(store, list(sample(_BOX_SETS_SAMPLED)))
+    pairings = [
+        check_video(
+            name,
+            clips.take(np.flatnonzero(clips.videos.codes == code)),
+            store,
+            open_video(finder.find(name)) if finder else None,
         )
-    pairings = []
-    for row in _spread(list(range(len(clips))), _VIDEOS_SAMPLED):
-        name = clips.videos.cell(row)
-        own = clips.take(
-            np.flatnonzero(clips.videos.codes == clips.videos.codes[row])
-        )
-        video = open_video(finder.find(name)) if finder else None
-        with _about(store):
-            pairings.append((name, pair(own, store[name], video)))
-    with _about(store):
-        check_reach(
-            [pairing for pairing in dict(pairings).values() if pairing]
-        )
+        for name, code in sample(_VIDEOS_SAMPLED).items()
+    ]
+    if store is not None:
+        with about(store):
+            check_reach(list(filter(None, pairings)))
 
 
 def check_sides(clips: ClipList) -> None:
@@ -81,13 +94,32 @@ def check_sides(clips: ClipList) -> None:
         )
 
 
+def check_classes_trained(clips: ClipList) -> None:
+    """Refuse a class that is evaluated and has no training clip."""
+    if 'train' not in clips.splits:
+        return
+
+    def labels(rows: NDArray) -> set[str]:
+        codes = np.flatnonzero(np.bincount(clips.label_codes[rows]))
+        return set().union(*(clips.label_sets[code] for code in codes))
+
+    trained = clips.split_codes == SPLITS.index('train')
+    if absent := sorted(labels(~trained) - labels(trained)):
+        raise ValueError(
+            f'{clips.path}: the class {absent[0]!r}{and_more(absent)} is '
+            'absent from training, so it cannot be learned; check its '
+            'spelling, or move some of its videos to train'
+        )
+
+
 def check_listed(
     videos: list[str], clips: ClipList, store: TrackStore
 ) -> None:
     """Refuse listed videos that the store does not hold."""
-    missing = [name for name in videos if name not in store]
-    if not missing:
+    if all(name in store for name in videos):
         return
+    missing = [name for name in clips.videos.distinct() if name not in store]
+    # Ids mostly differ by a folder, an extension or lost leading zeros.
     stem = PurePosixPath(missing[0]).stem.lstrip('0')
     alike = (n for n in store if PurePosixPath(n).stem.lstrip('0') == stem)
     example = next(alike, next(iter(store), None))
@@ -99,80 +131,74 @@ def check_listed(
     )
 
 
-def check_corners(videos: dict[str, BoxTracks]) -> None:
+def check_corners(store: TrackStore, videos: list[str]) -> None:
     """Refuse boxes that, taken together, are not corners in pixels."""
-    boxes = [
-        tracks.xyxy[:: 1 + len(tracks) // 256] for tracks in videos.values()
-    ]
-    xyxy = np.concatenate(boxes)
+    xyxy = np.concatenate([sample_boxes(store[name]) for name in videos])
     xyxy = xyxy[np.isfinite(xyxy).all(axis=1)]
     if not len(xyxy):
         return
-    if 0 < xyxy.max() <= 1.5:
-        raise ValueError(
-            f'no box coordinate is above {xyxy.max():.2f}, so they look '
-            'normalised; give them in pixels'
-        )
+    with about(store):
+        check_pixel_units(xyxy)
     inverted = (xyxy[:, 2:] < xyxy[:, :2]).any(axis=1)
     if inverted.mean() > 0.1:
         example = ', '.join(f'{value:g}' for value in xyxy[inverted.argmax()])
         raise ValueError(
-            f'{inverted.mean():.0%} of the boxes checked are inverted, such '
-            f'as ({example}), so they look like x,y,w,h; give the corners '
-            'x1,y1,x2,y2'
+            f'{store.path}: {inverted.mean():.0%} of the boxes checked are '
+            f'inverted, such as ({example}), so they look like x,y,w,h; give '
+            'the corners x1,y1,x2,y2'
         )
 
 
-def check_spans(clips: ClipList, num_frames: int) -> None:
-    """Refuse clips, all of one video, that lie past its end."""
-    starts, ends = clips.spans.T
-    late = (starts >= num_frames) | (
-        ends > num_frames + spare_frames(num_frames)
-    )
-    if late.any():
-        raise ValueError(
-            f'{clips.path}: the clip {clips[int(late.argmax())].id!r} lies '
-            f'past the end of its video, which has {num_frames} frames; give '
-            "start and end in frames, at the video's own frame rate"
-        )
-
-
-def pair(
-    clips: ClipList, tracks: BoxTracks, video: Video | None
+def check_video(
+    name: str,
+    clips: ClipList | None,
+    store: TrackStore | None,
+    video: Video | None,
 ) -> Pairing | None:
-    """Check one video's clips and boxes, against the video if there is one.
+    """Check one video's clips, boxes and frames, as far as they are given.
 
     Returns:
-        What `check_reach` needs; None without a video.
+        What `check_reach` needs, if there are both boxes and frames.
     """
-    name, size_wh = clips[0].video, clips[0].size_wh
+    size_wh = video.size_wh if video else clips[0].size_wh if clips else None
+    if store is not None and size_wh:
+        with about(store):
+            check_alignment(
+                name,
+                store[name],
+                num_frames=video.num_frames if video else None,
+                size_wh=size_wh,
+                fps=video.fps if video else None,
+            )
     if video is None:
-        if size_wh:
-            check_alignment(name, tracks, num_frames=None, size_wh=size_wh)
         return None
-    length, size_wh = video.num_frames, video.size_wh
-    check_alignment(
-        name, tracks, num_frames=length, size_wh=size_wh, fps=video.fps
-    )
-    check_spans(clips, length)
-    ends = clips.spans[:, 1]
-    used = length if UNSET in ends else min(length, int(ends.max()))
-    return Pairing(tracks, used, size_wh, video.fps)
+    used = _frames_used(clips, video.num_frames) if clips else video.num_frames
+    if store is None:
+        return None
+    return Pairing(store[name], used, video.size_wh, video.fps)
 
 
-def and_more(items: list) -> str:
-    """Follows the first of these items in a message."""
+def and_more(items: Sized) -> str:
+    """What follows the first of these items in a message."""
     return f' (and {len(items) - 1:,} more)' if len(items) > 1 else ''
 
 
-def _spread(items: list, count: int) -> list:
-    """At most ``count`` items, evenly spaced."""
-    return items[:: -(-len(items) // count)]
-
-
 @contextmanager
-def _about(store: TrackStore) -> Iterator[None]:
+def about(store: TrackStore) -> Iterator[None]:
+    """Name the store in the errors of checks that only see its boxes."""
     try:
         yield
     except ValueError as error:
         raise ValueError(f'{store.path}: {error}') from None
+
+
+def _frames_used(clips: ClipList, length: int) -> int:
+    starts, ends = clips.spans.T
+    late = (starts >= length) | (ends > length + spare_frames(length))
+    if late.any():
+        raise ValueError(
+            f'{clips.path}: the clip {clips[int(late.argmax())].id!r} lies '
+            f'past the end of its video, which has {length} frames; give '
+            "start and end in frames, at the video's own frame rate"
+        )
+    return length if UNSET in ends else min(length, int(ends.max()))

@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice
@@ -22,10 +23,19 @@ from safcar_mm.datasets.clip_list import (
     TextColumn,
     split_names,
 )
+from safcar_mm.tracks.files import whole_file
 from safcar_mm.tracks.record import MAX_FRAMES, MAX_SIDE
 from safcar_mm.tracks.tables import Table, read_bytes, read_table, write_table
 
-__all__ = ['Clip', 'ClipList', 'read_classes', 'read_clips', 'write_clips']
+__all__ = [
+    'Clip',
+    'ClipList',
+    'read_classes',
+    'read_clips',
+    'write_classes',
+    'write_clips',
+    'write_split',
+]
 
 MAX_CLASSES = 100_000
 _REQUIRED = ('video', 'label')
@@ -120,6 +130,40 @@ def write_clips(
     for name in dict.fromkeys(name for clip in clips for name in clip.extra):
         columns[name] = [clip.extra.get(name) for clip in clips]
     write_table(path, columns, overwrite=overwrite)
+
+
+def write_classes(
+    path: str | Path, classes: Sequence[str], *, overwrite: bool = False
+) -> None:
+    """Write one name a line, or name to index if the path is JSON."""
+    path = Path(path)
+    data = (
+        msgspec.json.encode({name: i for i, name in enumerate(classes)})
+        if _is_json(path)
+        else '\n'.join([*classes, '']).encode()
+    )
+    with whole_file(path, overwrite=overwrite) as partial:
+        partial.write_bytes(data)
+
+
+def write_split(
+    folder: Path,
+    tables: Mapping[str, Iterable[Clip]],
+    classes: Mapping[str, Sequence[str]],
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write ``NAME.csv`` and ``NAME_classes.txt`` files: all, or none."""
+    with ExitStack() as stack:
+
+        def partial(name: str) -> Path:
+            whole = whole_file(folder / name, overwrite=overwrite)
+            return stack.enter_context(whole)
+
+        for name, clips in tables.items():
+            write_clips(partial(f'{name}.csv'), clips)
+        for name, names in classes.items():
+            write_classes(partial(f'{name}_classes.txt'), names)
 
 
 def _read_clip_table(path: Path) -> tuple[ClipList, Place]:

@@ -45,7 +45,7 @@ def make_scorer(scores: NDArray, targets: NDArray) -> Scorer:
     ranks = target_ranks(scores, targets)
 
     def accuracy(weights: NDArray) -> dict[str, float]:
-        by_class = group_means(ranks == 0, targets, weights)
+        by_class = group_means(ranks == 0, targets, weights, scores.shape[1])
         return {
             'top1': float(np.average(ranks == 0, weights=weights)),
             'top5': float(np.average(ranks < 5, weights=weights)),
@@ -64,12 +64,13 @@ def target_ranks(scores: NDArray, targets: NDArray) -> NDArray:
     return np.where(np.isnan(scores).any(axis=1), np.iinfo(int).max, ranks)
 
 
-def group_means(values: NDArray, groups: NDArray, weights: NDArray) -> NDArray:
-    """The weighted mean of each group; NaN for one with no weight."""
+def group_means(
+    values: NDArray, groups: NDArray, weights: NDArray, count: int
+) -> NDArray:
+    """The weighted mean of ``count`` groups; NaN for one with no weight."""
+    sums = np.bincount(groups, values * weights, count)
     with np.errstate(invalid='ignore'):
-        return np.bincount(groups, values * weights) / np.bincount(
-            groups, weights
-        )
+        return sums / np.bincount(groups, weights, count)
 
 
 class Ranking:
