@@ -77,18 +77,15 @@ def compositional_split(
         else:
             placed.append((replace(clip, split=video_sides[clip.video]), own))
     trained = {
-        name
-        for clip, _ in placed
-        if clip.split == 'train'
-        for name in clip.labels
+        v for clip, own in placed if clip.split == 'train' for v, _ in own
     }
     kept, found = [], {'train': set[Pair](), 'test': set[Pair]()}
     for clip, own in placed:
-        if trained.issuperset(clip.labels):
+        if trained.issuperset(v for v, _ in own):
             kept.append(clip)
             found[clip.split or ''] |= own
         else:
-            left_out['its class has no training clip'] += 1
+            left_out['its verb has no training clip'] += 1
 
     if not all(found.values()):
         raise ValueError(
