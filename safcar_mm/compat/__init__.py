@@ -1,0 +1,21 @@
+"""Repairs that let the frozen OpenMMLab releases run on today's stack."""
+
+from importlib import import_module
+from types import ModuleType
+
+from safcar_mm.compat.host_imports import (
+    skip_unusable_multimodal,
+    supply_missing_drn,
+)
+from safcar_mm.compat.import_hooks import after_import
+
+
+def install() -> None:
+    """Arrange for each repair to happen when its host module is imported."""
+    after_import('mmaction', supply_missing_drn)
+    after_import('mmaction.utils.dependency', skip_unusable_multimodal)
+    after_import('mmengine.runner.checkpoint', _repair_checkpoint_loading)
+
+
+def _repair_checkpoint_loading(host: ModuleType) -> None:
+    import_module('safcar_mm.compat.checkpoints').replace_loaders(host)

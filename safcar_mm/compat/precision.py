@@ -1,0 +1,26 @@
+"""Choosing the arithmetic that a device runs fastest."""
+
+import torch
+
+PRECISIONS = ('auto', 'float32', 'bfloat16')
+
+
+def resolve_precision(setting: str, device: str | torch.device) -> torch.dtype:
+    """The dtype for a setting; ``auto`` is bfloat16 where it is native."""
+    if setting not in PRECISIONS:
+        raise ValueError(
+            f'precision is {setting!r}; use one of {", ".join(PRECISIONS)}.'
+        )
+    if setting == 'auto':
+        native = _has_native_bfloat16(torch.device(device))
+        return torch.bfloat16 if native else torch.float32
+    return getattr(torch, setting)
+
+
+def _has_native_bfloat16(device: torch.device) -> bool:
+    # PyTorch's own "supported" checks also pass where bfloat16 is emulated,
+    # which is slower than float32.
+    if device.type == 'cuda':
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    probe = getattr(torch.cpu, '_is_avx512_bf16_supported', None)
+    return device.type == 'cpu' and probe is not None and probe()
