@@ -137,7 +137,7 @@ def write_charades_downloads(folder: Path) -> Path:
         (tables / f'Charades_v1_{side}.csv').write_text(
             'id,subject,script,actions,length\n'
             + ''.join(
-                f'{video},S001,"Generated, too.",{actions},{CHARADES_SECONDS}\n'
+                f'{video},S1,"Generated, too",{actions},{CHARADES_SECONDS}\n'
                 for video, actions in videos.items()
             )
         )
