@@ -1,0 +1,82 @@
+"""Rewriting a loaded detector so that it gives its results sooner."""
+
+from typing import Any
+
+import torch
+from mmcv.cnn import fuse_conv_bn
+from mmdet.models import ConvFCBBoxHead, ResNet, RPNHead
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from safcar_mm.compat.allocator import keep_freed_memory
+from safcar_mm.detection.roi_align import BagRoIExtractor
+from safcar_mm.detection.winograd import WinogradConv
+
+
+def accelerate(model: Any, device: torch.device, dtype: torch.dtype) -> None:
+    """Move a model to ``device``, for inference only.
+
+    Each rewrite applies to the layers that it knows and leaves the rest.
+    """
+    model.eval().requires_grad_(False)
+    for module in list(model.modules()):
+        if isinstance(module, ResNet) and _has_plain_convolutions(module):
+            fuse_conv_bn(module)
+    model.to(device)
+    for module in model.modules():
+        if isinstance(module, nn.Conv2d):
+            weight = module.weight.data
+            module.weight.data = weight.to(memory_format=torch.channels_last)
+    if dtype != torch.float32:
+        for module in _feature_layers(model):
+            _lower_precision(module, device, dtype)
+    if device.type != 'cpu':
+        return
+    keep_freed_memory()
+    _substitute(model, BagRoIExtractor)
+    if dtype == torch.float32:
+        _substitute(model, WinogradConv)
+    for module in model.modules():
+        if isinstance(module, RPNHead):
+            # NMS is quadratic, so give it one pyramid level at a time.
+            module.test_cfg.nms.setdefault('split_thr', 1)
+
+
+def _has_plain_convolutions(model: nn.Module) -> bool:
+    """A subclass may standardise its weights, which would undo a fold."""
+    convs = [m for m in model.modules() if isinstance(m, nn.Conv2d)]
+    return all(type(conv) is nn.Conv2d for conv in convs)
+
+
+def _substitute(model: nn.Module, stand_in: Any) -> None:
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if stand_in.suits(child):
+                setattr(parent, name, stand_in(child))
+
+
+def _feature_layers(model: Any) -> list[nn.Module]:
+    """The heavy layers. None sees a coordinate, so boxes stay in float32."""
+    layers = [getattr(model, name, None) for name in ('backbone', 'neck')]
+    for module in model.modules():
+        if isinstance(module, RPNHead):
+            layers.append(module.rpn_conv)
+        elif isinstance(module, ConvFCBBoxHead):
+            layers += [*module.shared_convs, *module.shared_fcs]
+    return [layer for layer in layers if layer is not None]
+
+
+def _lower_precision(
+    module: nn.Module, device: torch.device, dtype: torch.dtype
+) -> None:
+    # Autocast would otherwise convert these weights again for every batch.
+    for layer in module.modules():
+        if type(layer) in (nn.Conv2d, nn.Linear):
+            layer.to(dtype)
+    stock = module.forward
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        with torch.autocast(device.type, dtype):
+            return tree_map_only(Tensor, Tensor.float, stock(*args, **kwargs))
+
+    vars(module).update(forward=forward)

@@ -1,0 +1,142 @@
+"""Linking each frame's detections into tracks."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from safcar_mm.tracks import BoxTracks
+
+# Below this score a box cannot even continue a track.
+_LOWEST_SCORE = 0.1
+# Boxes are widened by this share on each side before they are compared,
+# because at 12 fps a hand can move by its own width.
+_BUFFER_RATIO = 0.3
+_SECONDS_TO_FORGET = 1.0
+_ASSUMED_FPS = 12.0
+
+
+@dataclass(frozen=True)
+class Detections:
+    """One frame's ``(M, 4)`` corners in pixels, scores and class indices."""
+
+    xyxy: NDArray[np.float32]
+    scores: NDArray[np.float32]
+    labels: NDArray[np.int64]
+
+    def __getitem__(self, rows: NDArray[Any]) -> 'Detections':
+        return Detections(
+            self.xyxy[rows], self.scores[rows], self.labels[rows]
+        )
+
+
+def link(
+    detections: Iterable[tuple[int, Detections]],
+    classes: Sequence[str],
+    *,
+    score_threshold: float = 0.5,
+    stride: int = 1,
+    **video: Any,
+) -> BoxTracks:
+    """Track with ByteTrack, one class at a time.
+
+    Args:
+        detections: Each frame that was looked at, by number and in order.
+        classes: The name of each class index.
+        score_threshold: Every box with this score is kept, and starts a track
+            if none claims it. A weaker box can only continue one.
+        stride: Frames from one look to the next. A track seen in both gets
+            the frames between by interpolation.
+        **video: ``width``, ``height``, ``num_frames`` and ``fps``.
+
+    Returns:
+        Tracks numbered from 0 by first appearance, and padded with zeros so
+        that they sort the same as text.
+    """
+    rate = (video.get('fps') or _ASSUMED_FPS) / stride
+    trackers: dict[int, _ClassTracker] = {}
+    for frame, found in detections:
+        sized = (found.xyxy[:, 2:] > found.xyxy[:, :2]).all(1)
+        usable = found.scores >= min(_LOWEST_SCORE, score_threshold)
+        found = found[sized & usable]
+        # Sorted, so that the order in which boxes arrive changes nothing.
+        found = found[np.lexsort((*found.xyxy.T, -found.scores))]
+        for label in set(found.labels.tolist()) - set(trackers):
+            trackers[label] = _ClassTracker(score_threshold, rate)
+        for label, tracker in trackers.items():
+            tracker.update(frame, found[found.labels == label])
+    tracks = [
+        (label, np.array(list(_filled(rows, stride))))
+        for label, tracker in trackers.items()
+        for rows in tracker.tracks
+    ]
+    tracks.sort(key=lambda track: (track[1][0, 0], -track[1][0, 5], track[0]))
+    table = np.concatenate([np.empty((0, 6)), *(rows for _, rows in tracks)])
+    digits = len(str(len(tracks) - 1))
+    return BoxTracks.from_rows(
+        table[:, 0].astype(np.int32),
+        [f'{n:0{digits}}' for n, (_, rows) in enumerate(tracks) for _ in rows],
+        [classes[label] for label, rows in tracks for _ in rows],
+        table[:, 1:5],
+        table[:, 5],
+        **video,
+    )
+
+
+class _ClassTracker:
+    """Collects rows of frame, corners and score, from a track's first box."""
+
+    def __init__(self, score_threshold: float, rate: float) -> None:
+        # Imported late: training a detector works without it, on NumPy 1.
+        from trackers import BIoU, ByteTrackTracker
+
+        self._threshold = score_threshold
+        self._tracker = ByteTrackTracker(
+            # The library counts this in thirtieths of a second.
+            lost_track_buffer=round(30 * _SECONDS_TO_FORGET),
+            frame_rate=rate,
+            track_activation_threshold=score_threshold,
+            high_conf_det_threshold=score_threshold,
+            minimum_consecutive_frames=1,
+            iou=BIoU(_BUFFER_RATIO),
+        )
+        self._rows: dict[Any, list[NDArray[Any]]] = defaultdict(list)
+
+    @property
+    def tracks(self) -> Iterable[list[NDArray[Any]]]:
+        return self._rows.values()
+
+    def update(self, frame: int, found: Detections) -> None:
+        import supervision
+
+        scores = found.scores.astype(np.float64)
+        linked = self._tracker.update(
+            supervision.Detections(found.xyxy, confidence=scores)
+        )
+        if not len(linked):
+            return
+        # A track's first box comes back with no id. Its tracklet is appended
+        # in the same order, so rows are filed by tracklet.
+        alive = self._tracker.tracks
+        by_id = {tracklet.tracker_id: tracklet for tracklet in alive}
+        newborn = iter([t for t in alive if t not in self._rows])
+        for box, score, track_id in zip(
+            linked.xyxy, linked.confidence, linked.tracker_id, strict=True
+        ):
+            if track_id >= 0 or score >= self._threshold:
+                tracklet = by_id[track_id] if track_id >= 0 else next(newborn)
+                self._rows[tracklet].append(np.array([frame, *box, score]))
+
+
+def _filled(rows: list[NDArray[Any]], stride: int) -> Iterator[NDArray[Any]]:
+    yield rows[0]
+    for before, after in pairwise(rows):
+        gap = int(after[0] - before[0])
+        if gap <= stride:
+            for step in range(1, gap):
+                yield before + (after - before) / gap * step
+        yield after

@@ -1,0 +1,58 @@
+import subprocess
+import sys
+from types import ModuleType
+
+import pytest
+import torch
+
+from safcar_mm.compat.mmcv_ops import supply_missing_ops
+
+
+@pytest.fixture
+def ops():
+    supply_missing_ops()
+    if sys.modules['mmcv._ext'].__spec__.origin:
+        pytest.skip('compiled mmcv is installed')
+    return pytest.importorskip('mmcv.ops')
+
+
+def test_nms_counts_the_border_pixel_only_with_an_offset(ops):
+    # Their overlap is 1/3 as areas and 1/2 as inclusive pixel ranges.
+    boxes = torch.tensor([[0.0, 0, 2, 2], [1, 0, 3, 2]])
+    scores = torch.tensor([0.5, 0.9])
+    assert ops.nms(boxes, scores, 0.4)[1].tolist() == [1, 0]
+    assert ops.nms(boxes, scores, 0.4, offset=1)[1].tolist() == [1]
+
+
+def test_roi_align_averages_and_has_a_gradient(ops):
+    ramp = torch.arange(16.0).view(1, 1, 4, 4).requires_grad_()
+    pooled = ops.RoIAlign(2, 0.5)(ramp, torch.tensor([[0.0, 0, 0, 8, 8]]))
+    assert pooled.flatten().tolist() == [2.5, 4.5, 10.5, 12.5]
+    pooled.sum().backward()
+    assert (ramp.grad == 0.25).all()
+
+
+def test_another_op_is_refused_by_name(ops):
+    with pytest.raises(ImportError, match='compiled op softnms'):
+        ops.soft_nms(torch.ones(1, 4), torch.ones(1))
+    with pytest.raises(ImportError, match="pool_mode='max'"):
+        ops.RoIAlign(2, pool_mode='max')(
+            torch.ones(1, 1, 4, 4), torch.ones(1, 5)
+        )
+
+
+def test_a_compiled_extension_is_left_alone(monkeypatch):
+    compiled = ModuleType('mmcv._ext')
+    monkeypatch.setitem(sys.modules, 'mmcv._ext', compiled)
+    supply_missing_ops()
+    assert sys.modules['mmcv._ext'] is compiled
+    assert not hasattr(compiled, 'nms')
+
+
+def test_recognition_needs_no_mmdetection_and_may_come_first():
+    script = (
+        'import sys, safcar_mm, mmaction.models\n'
+        'assert "mmdet.models" not in sys.modules\n'
+        'import safcar_mm.detection, mmdet.apis'
+    )
+    subprocess.run([sys.executable, '-c', script], check=True)
