@@ -160,18 +160,37 @@ class Table:
                 'has a comma, and the column also has points; use one '
                 'decimal mark and no thousands separator',
             )
-        if marks and marks != [self._usual_mark]:
-            marked = pc.match_substring(cells, marks[0])
-            grouped = pc.match_substring_regex(cells.filter(marked), _GROUPED)
-            if pc.all(grouped).as_py():
-                self._refuse(
-                    marked,
-                    column,
-                    'could be a fraction or thousands; use '
-                    f'{self._usual_mark!r} for decimals in this file, and no '
-                    'thousands separator',
-                )
+        if marks and not _proves_decimal(cells, marks[0]):
+            self._check_decimal_mark(column, marks[0])
         return pc.replace_substring(cells, ',', '.') if ',' in marks else cells
+
+    def _check_decimal_mark(self, column: str, mark: str) -> None:
+        """Settle 1,234 by the other columns, or else by the delimiter."""
+        proven = [
+            other
+            for other in '.,'
+            if any(_proves_decimal(c, other) for c in self._cells.values())
+        ]
+        if mark not in (proven or [self._usual_mark]):
+            self._refuse(
+                pc.match_substring_regex(self._column(column), _GROUPED),
+                column,
+                'could be a fraction or thousands; use '
+                f'{"." if mark == "," else ","!r} for decimals in this file, '
+                'and no thousands separator',
+            )
+
+
+def _proves_decimal(cells: pa.ChunkedArray, mark: str) -> bool:
+    """Whether a cell has ``mark`` where no thousands separator can be."""
+    fraction = (
+        rf'^[-+]?((0?|\d{{4,}})[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))$'
+    )
+    # The first rows nearly always settle it.
+    return any(
+        pc.any(pc.match_substring_regex(part, fraction)).as_py()
+        for part in (cells[:100], cells)
+    )
 
 
 def _any_holds(cells: pa.ChunkedArray, mark: str) -> bool:

@@ -2,11 +2,13 @@
 
 import collections
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+
+MAX_TUPLE_DEPTH = 16
 
 
 def load_pickle(
@@ -41,7 +43,13 @@ class _Refused(Exception):
     pass
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(pickle._Unpickler):
+    """Python's own unpickler, not the C one.
+
+    That one sizes its memo by an index in the file, so one damaged byte can
+    take gigabytes.
+    """
+
     def __init__(self, file: BinaryIO, allowed: Mapping) -> None:
         super().__init__(file, encoding='latin1')
         self._allowed = allowed
@@ -50,6 +58,29 @@ class _Unpickler(pickle.Unpickler):
         if (module, name) not in self._allowed:
             raise _Refused(f'{module}.{name}')
         return self._allowed[module, name]
+
+
+def _limiting_depth(load: Callable[[Any], None]) -> Callable[[Any], None]:
+    """Hashing a tuple of unbounded depth would overflow the C stack."""
+
+    def load_tuple(unpickler: Any) -> None:
+        load(unpickler)
+        level = [unpickler.stack[-1]]
+        for _ in range(MAX_TUPLE_DEPTH):
+            inner = {id(x): x for t in level for x in t if type(x) is tuple}
+            if not inner:
+                return
+            level = list(inner.values())
+        raise ValueError(f'tuples nest past the limit of {MAX_TUPLE_DEPTH}')
+
+    return load_tuple
+
+
+_TUPLES = pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3
+_Unpickler.dispatch = {
+    code: _limiting_depth(load) if code in _TUPLES else load
+    for code, load in _Unpickler.dispatch.items()
+}
 
 
 class _Dtype:

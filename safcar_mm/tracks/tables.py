@@ -26,7 +26,8 @@ MAX_COLUMNS = 1000
 MAX_TITLE_LINES = 50
 # Tables of boxes shrink about tenfold, and a bomb a thousandfold.
 MAX_EXPANSION = 200
-_FREE_EXPANSION = 64 * 2**20
+_FREE_EXPANSION = 16 * 2**20
+_MAX_RAGGED = 100_000
 _BLOCK = 2**22
 _DELIMITERS = ',;\t|'
 _NEEDS_QUOTES = re.compile('[",;\t|\r\n]')
@@ -185,11 +186,7 @@ def _parse(
     header: list[str],
     known: tuple[str, ...],
 ) -> Table:
-    if len(header) > MAX_COLUMNS:
-        raise ValueError(
-            f'{path} has {len(header):,} columns, and the limit is '
-            f'{MAX_COLUMNS:,}; delete those that are not needed'
-        )
+    _check_size(path, data, len(header))
     quoted = b'"' in data
     if quoted and b' "' in data:
         # Arrow honours a quote only at the very start of a cell.
@@ -210,12 +207,7 @@ def _parse(
     lines = skipped + 1 + np.arange(len(breaks)) + breaks.cumsum() - breaks
     for row in ragged:
         if row.text.replace(delimiter, '').strip():
-            raise ValueError(
-                f'{path}, line {lines[row.number - skipped - 1]}: '
-                f'{row.text[:80]!r} has {row.actual_columns} cells, not '
-                f'{len(header)}; give each row a cell for each column, and '
-                f'put matching quotes round text that holds {delimiter!r}'
-            )
+            raise _ragged_error(path, lines[row.number - skipped - 1], row)
     lines = lines[regular]
     if any(cells[-1].as_py() for cells in raw.columns):
         raise ValueError(
@@ -239,6 +231,20 @@ def _parse(
     return table
 
 
+def _check_size(path: Path, data: bytes, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise ValueError(
+            f'{path} has {count:,} columns, and the limit is '
+            f'{MAX_COLUMNS:,}; delete those that are not needed'
+        )
+    # An empty line is one byte, yet becomes a cell in every column.
+    lines = max(data.count(b'\n'), data.count(b'\r'))
+    if lines * count > len(data) + _FREE_EXPANSION:
+        raise ValueError(
+            f'{path} has {lines:,} lines, most of them empty; delete those'
+        )
+
+
 def _split(
     path: Path, data: bytes, skipped: int, delimiter: str, count: int
 ) -> tuple[pa.Table, list[Any]]:
@@ -248,7 +254,7 @@ def _split(
 
     def note(row: Any) -> str:
         ragged.append(row)
-        return 'skip'
+        return 'skip' if len(ragged) < _MAX_RAGGED else 'error'
 
     try:
         raw = pyarrow.csv.read_csv(
@@ -273,6 +279,8 @@ def _split(
             ),
         )
     except pa.ArrowInvalid:
+        if len(ragged) >= _MAX_RAGGED:
+            raise _ragged_error(path, ragged[0].number, ragged[0]) from None
         raise ValueError(
             f'{path} has a row longer than {_BLOCK // 2**20} MiB; look for a '
             'quote that is never closed'
@@ -280,10 +288,19 @@ def _split(
     return raw, ragged
 
 
+def _ragged_error(path: Path, line: int, row: Any) -> ValueError:
+    return ValueError(
+        f'{path}, line {line}: {row.text.strip()[:80]!r} has '
+        f'{row.actual_columns} cells, not {row.expected_columns}; give each '
+        'row a cell for each column, and put matching quotes round text that '
+        'holds the delimiter'
+    )
+
+
 def _data_rows(
     columns: list[pa.ChunkedArray], header: list[str], known: tuple[str, ...]
 ) -> np.ndarray:
-    """Which rows are neither empty nor the header again, as in joined files."""
+    """Which rows are neither empty nor a joined file's second header."""
     filled = reduce(pc.or_, (pc.not_equal(cells, '') for cells in columns))
     keep = filled.to_numpy().copy()
     repeats = np.flatnonzero(keep)

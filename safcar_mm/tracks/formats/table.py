@@ -1,5 +1,7 @@
 """Our own table: ``video,frame,track,category,x1,y1,x2,y2[,score]``."""
 
+import logging
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -61,6 +63,8 @@ def _read_file(path: Path) -> Videos:
     tracks = np.array(table.text('track'), object)
     categories = np.array(table.text('category'), object)
     codes, videos = table.codes('video')
+    _warn_of_lookalikes(path, 'video', videos)
+    _warn_of_lookalikes(path, 'category', table.codes('category')[1])
     groups = np.split(
         codes.argsort(kind='stable'), np.bincount(codes).cumsum()
     )
@@ -74,6 +78,23 @@ def _read_file(path: Path) -> Videos:
                 scores[rows],
             )
         yield path, video, boxes
+
+
+def _warn_of_lookalikes(path: Path, column: str, names: list[str]) -> None:
+    """Names are kept as written, but two spellings are seldom meant."""
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize('NFKC', name).casefold().rstrip('.')
+        if seen.setdefault(plain, name) != name:
+            logging.getLogger(__name__).warning(
+                '%s, column %r: %a and %a are kept apart; if they are one, '
+                'spell them alike',
+                path,
+                column,
+                seen[plain],
+                name,
+            )
+            return
 
 
 def _batches(
