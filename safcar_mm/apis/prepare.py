@@ -111,11 +111,11 @@ def prepare_something_else(
     result = Preparation(out, overwrite)
     _link_videos(result, videos or downloads.videos, _SOMETHING_VIDEOS[0])
     given = {'compositional/train.csv': train, 'compositional/val.csv': val}
-    for (name, source), tables in _SOMETHING_LISTS.items():
+    for (name, source), lists in _SOMETHING_LISTS.items():
         labels = downloads.one(source)
         if result.claim(name, {source: labels}) and labels:
             write_classes(out / name, read_classes(labels), overwrite=True)
-        for table, pattern in tables.items():
+        for table, pattern in lists.items():
             rows = given.get(table) or downloads.one(pattern)
             if result.claim(table, {pattern: rows, source: labels}) and rows:
                 clips = read_clips(rows, labels)

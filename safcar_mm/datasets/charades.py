@@ -78,7 +78,8 @@ def charades_fewshot(
         for video, _, actions in _read_videos(test, names)
     ]
     notes: Counter[str] = Counter()
-    base_rows, novel_rows = [], []
+    base_rows: list[Clip] = []
+    novel_rows: list[Clip] = []
     videos = _read_videos(train, names)
     for video, seconds, actions in tqdm(videos, 'videos', disable=None):
         if not actions:

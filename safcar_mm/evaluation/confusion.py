@@ -45,7 +45,7 @@ def plot_confusion(dump: Dump, path: Path) -> None:
     image = axes.imshow(shares, cmap='Blues', vmin=0, vmax=1)
     names = [_shortened(dump.classes[index]) for index in shown]
     # A name with dollar signs is text, not a formula.
-    style = {'fontsize': 9 if roomy else 6, 'parse_math': False}
+    style: dict = {'fontsize': 9 if roomy else 6, 'parse_math': False}
     axes.set_xticks(range(len(shown)), names, rotation=90, **style)
     axes.set_yticks(range(len(shown)), names, **style)
     title = f'{len(dump.clip_ids):,} clips'

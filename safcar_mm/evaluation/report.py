@@ -78,7 +78,7 @@ def build_report(
     overall = list(headline(np.ones(count)))
     if dump.multi_label:
         hits = dump.targets[np.arange(count), best]
-        labelled = dump.targets.any(axis=1)
+        labelled = dump.targets.sum(axis=1) > 0
         by_class = _Groups(dump.classes, *dump.targets.nonzero())
         ranking = Ranking(dump.scores, dump.targets)
     else:
@@ -90,7 +90,7 @@ def build_report(
     }
 
     def measure(weights: NDArray) -> NDArray:
-        parts = [
+        parts: list = [
             list(headline(weights).values()),
             ranking.average_precision(weights * labelled)
             if dump.multi_label
@@ -107,6 +107,11 @@ def build_report(
         samples[row] = measure(
             np.bincount(drawn, minlength=num_videos)[videos]
         )
+
+    if dump.multi_label:
+        # Repeated clips tie, which inflates average precision.
+        bias = np.ma.masked_invalid(samples).mean(axis=0).filled(0) - scores
+        samples = np.clip(samples - bias, 0, 1)
 
     everything = _Groups.from_names([overall] * count, np.ones(count, bool))
     columns = iter(zip(scores, samples.T, strict=True))
