@@ -184,7 +184,8 @@ class _Pictures:
         corners = tracks.xyxy.astype(float).clip(0, size_wh * 2)
         xywh = np.hstack((corners[:, :2], corners[:, 2:] - corners[:, :2]))
         xywh = xywh.round(3)
-        usable = np.isfinite(tracks.xyxy).all(1) & (xywh[:, 2:] > 0).all(1)
+        usable = np.hstack((np.isfinite(tracks.xyxy), xywh[:, 2:] > 0))
+        usable = np.asarray(usable.all(axis=1))
         starts, ends = tracks.frames.searchsorted([frames, frames + 1])
         for frame, start, end in zip(
             frames.tolist(), starts, ends, strict=True
