@@ -51,7 +51,10 @@ train_dataloader = dict(
     sampler=dict(type='InfiniteSampler'),
     dataset=dict(**dataset, pipeline=train_pipeline),
 )
-test_dataloader = dict(dataset=dict(**dataset, pipeline=test_pipeline))
+test_dataloader = dict(
+    dataset=dict(**dataset, ann_file='test.json', pipeline=test_pipeline)
+)
+test_evaluator = dict(ann_file='data/jhmdb/coco/test.json')
 
 train_cfg = dict(_delete_=True, type='IterBasedTrainLoop', max_iters=1200)
 optim_wrapper = dict(

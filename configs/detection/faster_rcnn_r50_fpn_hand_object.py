@@ -43,10 +43,9 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=8,
-    dataset=dict(**dataset, ann_file='test.json', pipeline=test_pipeline),
+    dataset=dict(**dataset, ann_file='val.json', pipeline=test_pipeline),
 )
-# The ground truth then comes from the dataloader, wherever that points.
-test_evaluator = dict(ann_file=None)
+test_evaluator = dict(ann_file='data/something_else/coco/val.json')
 # The held-out videos choose nothing: the last checkpoint is the result.
 val_cfg = val_dataloader = val_evaluator = None
 

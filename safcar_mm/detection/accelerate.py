@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from mmcv.cnn import fuse_conv_bn
+from mmcv.ops import nms
 from mmdet.models import ConvFCBBoxHead, ResNet, RPNHead
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
@@ -27,6 +28,11 @@ def accelerate(model: Any, device: torch.device, dtype: torch.dtype) -> None:
         if isinstance(module, nn.Conv2d):
             weight = module.weight.data
             module.weight.data = weight.to(memory_format=torch.channels_last)
+    if head := getattr(model, 'bbox_head', None):
+        # Some heads `view` their own outputs, which needs the usual layout.
+        head.register_forward_hook(
+            lambda _, __, maps: tree_map_only(Tensor, Tensor.contiguous, maps)
+        )
     if dtype != torch.float32:
         for module in _feature_layers(model):
             _lower_precision(module, device, dtype)
@@ -38,8 +44,33 @@ def accelerate(model: Any, device: torch.device, dtype: torch.dtype) -> None:
         _substitute(model, WinogradConv)
     for module in model.modules():
         if isinstance(module, RPNHead):
-            # NMS is quadratic, so give it one pyramid level at a time.
-            module.test_cfg.nms.setdefault('split_thr', 1)
+            _shorten_nms(module.test_cfg)
+
+
+def _shorten_nms(settings: Any) -> None:
+    """NMS takes quadratic time, so give it fewer proposals at once."""
+    plain = set(settings.nms) == {'type', 'iou_threshold'}
+    if not plain or settings.nms.type != 'nms':
+        return
+    if 4 * settings.max_per_img <= settings.get('nms_pre', 0):
+        settings.nms.update(type=leading_nms, wanted=settings.max_per_img)
+    else:
+        # One pyramid level at a time.
+        settings.nms.update(split_thr=1)
+
+
+def leading_nms(
+    boxes: Tensor, scores: Tensor, iou_threshold: float, wanted: int
+) -> tuple[Tensor, Tensor]:
+    """The first ``wanted`` results of NMS, which weaker boxes cannot alter."""
+    ranked = scores.argsort(descending=True, stable=True)
+    count = 3 * wanted
+    while True:
+        best = ranked[:count]
+        found, kept = nms(boxes[best], scores[best], iou_threshold)
+        if len(kept) >= wanted or count >= len(ranked):
+            return found[:wanted], best[kept[:wanted]]
+        count *= 2
 
 
 def _has_plain_convolutions(model: nn.Module) -> bool:

@@ -83,9 +83,11 @@ def load_model(
 
 def build_pipeline(config: Config) -> Callable[[dict[str, Any]], Any]:
     """The config's test pipeline, for a BGR array under the key ``img``."""
-    _, *steps = get_test_pipeline_cfg(config)
+    load, *steps = get_test_pipeline_cfg(config)
     with _scope_of(config):
-        return Compose([{'type': 'mmdet.LoadImageFromNDArray'}, *steps])
+        return Compose(
+            [{**load, 'type': 'mmdet.LoadImageFromNDArray'}, *steps]
+        )
 
 
 def _scope_of(config: Config) -> Any:

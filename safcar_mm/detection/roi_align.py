@@ -39,7 +39,7 @@ class BagRoIExtractor(nn.Module):
         for level in levels.unique().tolist():
             rows = torch.where(levels == level)[0]
             _pool(pyramid[level], rois[rows], layers[level], pooled, rows)
-        return pooled.permute(0, 3, 1, 2)
+        return pooled.permute(0, 3, 1, 2).contiguous()
 
 
 def _pool(

@@ -61,6 +61,7 @@ def link(
     trackers: dict[int, _ClassTracker] = {}
     for frame, found in detections:
         sized = (found.xyxy[:, 2:] > found.xyxy[:, :2]).all(1)
+        sized &= np.isfinite(found.xyxy).all(1)
         usable = found.scores >= min(_LOWEST_SCORE, score_threshold)
         found = found[sized & usable]
         # Sorted, so that the order in which boxes arrive changes nothing.

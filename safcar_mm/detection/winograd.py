@@ -3,11 +3,17 @@
 This is Winograd's F(4x4, 3x3), after Lavin and Gray, "Fast Algorithms for
 Convolutional Neural Networks" (2016). Such layers are most of a detector's
 work, and PyTorch computes them directly on a CPU.
+
+Tiling, padding and the transform along one axis are one sparse matrix, which
+is applied as an embedding bag: by far the fastest sparse product at hand.
 """
 
-from itertools import product
+from functools import lru_cache
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
 _KERNEL_TRANSFORM = torch.tensor(
@@ -20,9 +26,10 @@ _KERNEL_TRANSFORM = torch.tensor(
         [0, 0, 1],
     ]
 )
-_INPUT_TRANSFORM = torch.tensor(
+# Both have a row for each of the six frequencies, and a column a pixel.
+_INPUT_TRANSFORM = np.array(
     [
-        [4.0, 0, -5, 0, 1, 0],
+        [4, 0, -5, 0, 1, 0],
         [0, -4, -4, 1, 1, 0],
         [0, 4, -4, -1, 1, 0],
         [0, -2, -1, 2, 1, 0],
@@ -30,16 +37,18 @@ _INPUT_TRANSFORM = torch.tensor(
         [0, 4, 0, -5, 0, 1],
     ]
 )
-_OUTPUT_TRANSFORM = torch.tensor(
+_OUTPUT_TRANSFORM = np.array(
     [
-        [1.0, 1, 1, 1, 1, 0],
-        [0, 1, -1, 2, -2, 0],
-        [0, 1, 1, 4, 4, 0],
-        [0, 1, -1, 8, -8, 1],
+        [1, 0, 0, 0],
+        [1, 1, 1, 1],
+        [1, -1, 1, -1],
+        [1, 2, 4, 8],
+        [1, -2, 4, -8],
+        [0, 0, 0, 1],
     ]
 )
 # Few enough to stay in the cache, and enough for efficient matrix products.
-_TILES_AT_ONCE = 160
+_TILES_AT_ONCE = 320
 
 
 class WinogradConv(nn.Module):
@@ -47,8 +56,9 @@ class WinogradConv(nn.Module):
 
     def __init__(self, conv: nn.Conv2d) -> None:
         super().__init__()
-        weight = conv.weight.detach().permute(2, 3, 1, 0)
-        self.kernels = _transform(_KERNEL_TRANSFORM, weight)
+        both = torch.kron(_KERNEL_TRANSFORM, _KERNEL_TRANSFORM)
+        weight = conv.weight.detach().flatten(2)
+        self.kernels = torch.einsum('fk,oik->fio', both, weight).contiguous()
         no_bias = weight.new_zeros(conv.out_channels)
         self.bias = no_bias if conv.bias is None else conv.bias.detach()
 
@@ -65,33 +75,93 @@ class WinogradConv(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         """Convolve ``(B, C, H, W)``; the result is channels-last."""
-        batch, _, height, width = maps.shape
-        rows, columns = -(-height // 4), -(-width // 4)
-        margins = (0, 0, 1, 4 * columns - width + 1, 1, 4 * rows - height + 1)
-        padded = nn.functional.pad(maps.permute(0, 2, 3, 1), margins)
-        result = maps.new_empty(batch, rows, 4, columns, 4, len(self.bias))
-        # Both are (tile height, tile width, B, rows, columns, C).
-        inputs = padded.unfold(1, 6, 4).unfold(2, 6, 4)
-        inputs = inputs.permute(4, 5, 0, 1, 2, 3)
-        outputs = result.permute(2, 4, 0, 1, 3, 5)
-        band = max(1, _TILES_AT_ONCE // columns)
-        group = max(1, band // rows)
-        for image, row in product(
-            range(0, batch, group), range(0, rows, band)
-        ):
-            part = (..., slice(image, image + group), slice(row, row + band))
-            part += (slice(None), slice(None))
-            tiles = _transform(_INPUT_TRANSFORM, inputs[part]).flatten(1, 3)
-            mixed = torch.bmm(tiles, self.kernels).unflatten(0, (6, 6))
-            tiles = _transform(_OUTPUT_TRANSFORM, mixed)
-            target = outputs[part]
-            torch.add(tiles.view(target.shape), self.bias, out=target)
-        result = result.view(batch, 4 * rows, 4 * columns, -1)
-        return result[:, :height, :width].contiguous().permute(0, 3, 1, 2)
+        batch, channels, height, width = maps.shape
+        lines = maps.permute(0, 2, 3, 1).contiguous()
+        result = maps.new_empty(batch * height, width, len(self.bias))
+        for band in _bands(batch, height, width):
+            tiles = band.across(band.down(lines)).view(36, -1, channels)
+            mixed = torch.bmm(tiles, self.kernels)
+            pixels = band.back_down(band.back_across(mixed))
+            target = result[band.lines]
+            torch.add(pixels.view_as(target), self.bias, out=target)
+        return result.view(batch, height, width, -1).permute(0, 3, 1, 2)
 
 
-def _transform(matrix: Tensor, tiles: Tensor) -> Tensor:
-    """``M X M^T`` over the first two axes, which come back merged."""
-    half = matrix @ tiles.reshape(len(tiles), -1)
-    whole = matrix @ half.view(len(matrix), len(tiles), -1)
-    return whole.view(-1, *tiles.shape[2:])
+class _SparseProduct:
+    """Multiplies a tensor, cut into as many rows as it has columns."""
+
+    def __init__(self, matrix: sparse.spmatrix) -> None:
+        matrix = sparse.csr_matrix(matrix, dtype=np.float32)
+        matrix.eliminate_zeros()
+        self.columns = matrix.shape[1]
+        self.indices = torch.from_numpy(matrix.indices)
+        self.offsets = torch.from_numpy(matrix.indptr)
+        self.values = torch.from_numpy(matrix.data)
+
+    def __call__(self, dense: Tensor) -> Tensor:
+        return nn.functional.embedding_bag(
+            self.indices,
+            dense.view(self.columns, -1),
+            self.offsets,
+            mode='sum',
+            per_sample_weights=self.values,
+            include_last_offset=True,
+        )
+
+
+class _Band(NamedTuple):
+    """Some rows of tiles: the transforms in order, and the lines they fill."""
+
+    down: _SparseProduct
+    across: _SparseProduct
+    back_across: _SparseProduct
+    back_down: _SparseProduct
+    lines: slice
+
+
+@lru_cache(maxsize=64)
+def _bands(batch: int, height: int, width: int) -> list[_Band]:
+    down, back_down = (
+        sparse.block_diag([_tiling(transform, height)] * batch, 'csr')
+        for transform in (_INPUT_TRANSFORM, _OUTPUT_TRANSFORM)
+    )
+    rows, columns = down.shape[0] // 6, -(-width // 4)
+    count = min(rows, -(-rows * columns // _TILES_AT_ONCE))
+    bands = []
+    for chosen in np.array_split(np.arange(6 * rows).reshape(rows, 6), count):
+        # Every line of the batch that these rows of tiles write.
+        back = back_down[chosen.ravel()]
+        lines = slice(back.indices.min(), back.indices.max() + 1)
+        bands.append(
+            _Band(
+                _SparseProduct(down[chosen.ravel()]),
+                *_across(len(chosen), width),
+                _SparseProduct(back[:, lines].T),
+                lines,
+            )
+        )
+    return bands
+
+
+@lru_cache(maxsize=64)
+def _across(rows: int, width: int) -> tuple[_SparseProduct, _SparseProduct]:
+    # (row, frequency down, column, frequency across) to frequencies first.
+    order = np.arange(rows * 36 * -(-width // 4)).reshape(rows, 6, -1, 6)
+    order = order.transpose(1, 3, 0, 2).ravel()
+    there, back = (
+        sparse.block_diag([_tiling(transform, width)] * 6 * rows, 'csr')[order]
+        for transform in (_INPUT_TRANSFORM, _OUTPUT_TRANSFORM)
+    )
+    return _SparseProduct(there), _SparseProduct(back.T)
+
+
+def _tiling(transform: np.ndarray, size: int) -> sparse.csr_matrix:
+    """A transform for each tile along an axis: (tile, frequency) by pixel."""
+    tiles, span = -(-size // 4), transform.shape[1]
+    matrix = np.zeros((tiles, 6, 4 * tiles + 2))
+    for tile in range(tiles):
+        matrix[tile, :, 4 * tile : 4 * tile + span] = transform
+    # Columns outside the picture would only meet its zero padding.
+    margin = (span - 4) // 2
+    inside = matrix[..., margin : margin + size]
+    return sparse.csr_matrix(inside.reshape(-1, size))

@@ -1,7 +1,6 @@
 import errno
+import multiprocessing
 import os
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -122,16 +121,19 @@ def test_a_full_disk_keeps_the_old_store_and_finished_videos(
 
 def test_killed_workers_leave_and_their_work_is_resumed(files, videos, out):
     ids = [*IDS, 'c']
-    drifting_video(videos / 'c.mp4', 3, length=200)
-    command = [sys.executable, '-m', 'safcar_mm.cli', 'detect', *files, videos]
-    with subprocess.Popen(
-        [*command, '--out', out, '--devices', 'cpu', 'cpu']
-    ) as process:
-        while not list(out.parent.glob('*.parts/[0-9a-f]*.tracks')):
-            assert process.poll() is None
-            time.sleep(0.01)
-        workers = psutil.Process(process.pid).children()
-        process.kill()
+    drifting_video(videos / 'c.mp4', 3, length=80)
+    process = multiprocessing.get_context('fork').Process(
+        target=detect_videos,
+        args=(*files, videos, out),
+        kwargs={'devices': ['cpu', 'cpu']},
+    )
+    process.start()
+    while not list(out.parent.glob('*.parts/[0-9a-f]*.tracks')):
+        assert process.is_alive()
+        time.sleep(0.01)
+    workers = psutil.Process(process.pid).children()
+    process.kill()
+    process.join()
     assert len(workers) >= 2
     deadline = time.monotonic() + 60
     while any(map(is_alive, workers)):

@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch import nn
 
+from safcar_mm.detection.accelerate import leading_nms, nms
 from safcar_mm.detection.roi_align import BagRoIExtractor, SingleRoIExtractor
 from safcar_mm.detection.winograd import WinogradConv
 
@@ -43,3 +44,12 @@ def test_roi_extractor_equals_the_stock_one(strides):
         fast(pyramid, rois), stock(pyramid, rois), atol=1e-4, rtol=0
     )
     assert fast(pyramid, rois[:0]).shape == (0, 6, 7, 5)
+
+
+@pytest.mark.parametrize('wanted', [1, 20, 500])
+def test_leading_nms_equals_the_start_of_full_nms(wanted):
+    torch.manual_seed(0)
+    corners, scores = torch.rand(400, 2) * 40, torch.rand(400)
+    boxes = torch.hstack([corners, corners + 20])
+    full = nms(boxes, scores, 0.5, max_num=wanted)
+    torch.testing.assert_close(leading_nms(boxes, scores, 0.5, wanted), full)

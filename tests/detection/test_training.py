@@ -17,10 +17,12 @@ def test_hand_object_configs_start_from_their_own_coco_weights(depth):
     assert config.model.backbone.depth == depth
     assert f'faster_rcnn_r{depth}_fpn' in config.load_from
     classes = config.train_dataloader.dataset.metainfo.classes
+    dataset = config.test_dataloader.dataset
+    assert config.test_evaluator.ann_file == f'{dataset.data_root}/val.json'
     assert config.model.roi_head.bbox_head.num_classes == len(classes)
 
 
-def test_training_changes_the_backbone_and_gives_a_detector(tmp_path):
+def test_training_changes_the_backbone_and_can_be_tested(tmp_path):
     config_file, start = tiny_detector(tmp_path)
     pixels = np.zeros((48, 64, 3), np.uint8)
     pixels[8:40, 16:48] = 255
@@ -28,7 +30,9 @@ def test_training_changes_the_backbone_and_gives_a_detector(tmp_path):
     box = dict(
         id=1, image_id=1, category_id=1, bbox=[16, 8, 32, 32], area=1024
     )
+    box['iscrowd'] = 0
     coco = dict(
+        info={},
         categories=[dict(id=1, name='hand'), dict(id=2, name='object')],
         images=[dict(id=1, file_name='a.jpg', width=64, height=48)],
         annotations=[box],
@@ -50,11 +54,18 @@ def test_training_changes_the_backbone_and_gives_a_detector(tmp_path):
             'train_dataloader.num_workers': 0,
             'train_dataloader.dataset.data_root': str(tmp_path),
             'train_dataloader.dataset.metainfo.classes': ('hand', 'object'),
+            'test_dataloader.dataset.data_root': str(tmp_path),
+            'test_dataloader.dataset.ann_file': 'train.json',
+            'test_dataloader.dataset.metainfo.classes': ('hand', 'object'),
+            'test_dataloader.num_workers': 0,
+            'test_evaluator.ann_file': str(tmp_path / 'train.json'),
         }
     )
     name = 'backbone.layer2.0.conv1.weight'
     before = torch.load(start, weights_only=True)['state_dict'][name]
-    after = RUNNERS.build(config).train().state_dict()[name].cpu()
+    runner = RUNNERS.build(config)
+    after = runner.train().state_dict()[name].cpu()
     assert 0 < (after - before).abs().max() < 0.01
+    assert 'coco/bbox_mAP_50' in runner.test()
     detector = Detector(config_file, tmp_path / 'work/iter_2.pth')
     assert detector.class_names == ('hand', 'object')
