@@ -136,7 +136,7 @@ def _find_videos(
             raise ValueError(f'The split {split!r} needs a clip table.')
         found = videos_at(videos)
         return dict(list(found.items())[index::count]), {}
-    rows, finder = read_clips(clips), VideoFinder(videos)
+    rows, finder = read_clips(Path(clips)), VideoFinder(videos)
     ids = {clip.video for clip in (rows.select(split) if split else rows)}
     paths, failures = {}, {}
     for video_id in sorted(ids)[index::count]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import mmdet
 import torch
@@ -16,7 +16,7 @@ from mmengine.runner import CheckpointLoader
 
 from safcar_mm.shipped_configs import find_config
 
-ConfigSource = str | os.PathLike[str] | Config
+ConfigSource: TypeAlias = str | os.PathLike[str] | Config
 
 
 def read_config(source: ConfigSource) -> Config:

@@ -5,6 +5,7 @@ of a few pixels, the same for every channel, which is an embedding bag.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from mmcv.ops import RoIAlign
@@ -21,7 +22,7 @@ class BagRoIExtractor(nn.Module):
         self.num_inputs = stock.num_inputs
 
     @staticmethod
-    def suits(module: nn.Module) -> bool:
+    def suits(module: Any) -> bool:
         """Whether an extractor uses RoIAlign with MMDetection's defaults."""
         return type(module) is SingleRoIExtractor and all(
             type(layer) is RoIAlign

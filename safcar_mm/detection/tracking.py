@@ -115,7 +115,7 @@ class _ClassTracker:
         import supervision
 
         scores = found.scores.astype(np.float64)
-        linked = self._tracker.update(
+        linked: Any = self._tracker.update(
             supervision.Detections(found.xyxy, confidence=scores)
         )
         if not len(linked):

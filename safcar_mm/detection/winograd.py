@@ -146,8 +146,8 @@ def _bands(batch: int, height: int, width: int) -> list[_Band]:
 @lru_cache(maxsize=64)
 def _across(rows: int, width: int) -> tuple[_SparseProduct, _SparseProduct]:
     # (row, frequency down, column, frequency across) to frequencies first.
-    order = np.arange(rows * 36 * -(-width // 4)).reshape(rows, 6, -1, 6)
-    order = order.transpose(1, 3, 0, 2).ravel()
+    grid = np.arange(rows * 36 * -(-width // 4)).reshape(rows, 6, -1, 6)
+    order = grid.transpose(1, 3, 0, 2).ravel()
     there, back = (
         sparse.block_diag([_tiling(transform, width)] * 6 * rows, 'csr')[order]
         for transform in (_INPUT_TRANSFORM, _OUTPUT_TRANSFORM)

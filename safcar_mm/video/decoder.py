@@ -34,6 +34,11 @@ class DamagedVideoError(Exception):
 class Decoder:
     """Decodes on one thread, which suits data workers and survives a fork."""
 
+    _frame: av.VideoFrame | None
+    _number: int
+    _start: int
+    _position: int
+
     def __init__(self, path: Path, index: FrameIndex | None = None) -> None:
         self.pid = os.getpid()
         self._path = path
@@ -54,7 +59,9 @@ class Decoder:
             while not self._ready:
                 self._feed(number, wanted)
             frame = self._ready.popleft()
-            found = -1 if frame.pts is None else self.index.numbers[frame.pts]
+            found = (
+                -1 if frame.pts is None else self.index.numbers.item(frame.pts)
+            )
             # Frames shown before the key frame lack their references.
             if found < 0 or self.index.starts[found] < self._start:
                 continue
@@ -65,6 +72,15 @@ class Decoder:
             raise DamagedVideoError(f'frame {number} does not decode')
         return self._frame
 
+    def _jump(self, start: int) -> None:
+        self._packets = self._packets_from(start)
+        self._codec.flush_buffers()
+        self._start = self._position = start
+        self._ready: deque[av.VideoFrame] = deque()
+        self._skipped: set[int] = set()
+        self._frame = None
+        self._number = -1
+
     def _feed(self, number: int, wanted: Container[int]) -> None:
         if self._position > len(self.index.packets):
             raise DamagedVideoError(f'it ends before frame {number}')
@@ -72,7 +88,7 @@ class Decoder:
         if packet is not None:
             packet.pts = self._position
             if self._can_skip:
-                its_frame = self.index.numbers[self._position]
+                its_frame = self.index.numbers.item(self._position)
                 needed = its_frame in wanted
                 self._codec.skip_frame = 'DEFAULT' if needed else 'NONREF'
                 if not needed and its_frame > number:
@@ -127,15 +143,6 @@ class Decoder:
             for frame in self._codec.decode(packet):
                 if frame.pts is not None:
                     yield frame.pts
-
-    def _jump(self, start: int) -> None:
-        self._packets = self._packets_from(start)
-        self._codec.flush_buffers()
-        self._start = self._position = start
-        self._ready: deque[av.VideoFrame] = deque()
-        self._skipped: set[int] = set()
-        self._frame: av.VideoFrame | None = None
-        self._number = -1
 
     def _packets_from(self, start: int) -> Iterator[av.Packet]:
         if self._kept is not None:

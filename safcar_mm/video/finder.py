@@ -73,7 +73,8 @@ class VideoFinder:
 
     def all(self) -> dict[str, Path]:
         """Every video at any depth, sorted by id. Hidden ones are left out."""
-        ids, seen = set(), set()
+        ids: set[str] = set()
+        seen = set()
         for folder, subfolders, names in os.walk(self.root, followlinks=True):
             here = Path(folder)
             # A link to a folder above would never end.

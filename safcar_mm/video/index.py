@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 _FRAME_A_PACKET = {'h264', 'hevc', 'vp9', 'av1', 'mjpeg', 'prores', 'mpeg4'}
 # An MPEG-4 packet as small as this may be a placeholder with no picture.
 _PLACEHOLDER_BYTES = 20
+_MATROSKA_MAGIC = b'\x1a\x45\xdf\xa3'
 _MATROSKA_SEGMENT = b'\x18\x53\x80\x67'
 
 PACKET = np.dtype(
@@ -101,7 +102,7 @@ def declared_bytes(path: Path, stream: VideoStream) -> int:
         size = int.from_bytes(head[4:8], 'little')
         return 0 if size == 2**32 - 1 else size
     before, segment, rest = head.partition(_MATROSKA_SEGMENT)
-    if segment and rest:
+    if head.startswith(_MATROSKA_MAGIC) and rest:
         # The leading zero bits of an EBML number give its length, and all
         # ones stand for "unknown", as in a recording from a browser.
         length = 9 - rest[0].bit_length()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -83,7 +84,8 @@ def _picture(frame: Frame, suffix: str) -> av.VideoFrame:
         argb[: len(colours), 1:] = colours
         # The encoder marks unchanged pixels with a transparent entry.
         argb[255] = 0
-        return av.VideoFrame.from_ndarray((np.array(image), argb), 'pal8')
+        paletted: Any = (np.array(image), argb)
+        return av.VideoFrame.from_ndarray(paletted, 'pal8')
     if suffix == '.mp4':
         height, width = frame.shape[:2]
         odd = ((0, height % 2), (0, width % 2), (0, 0))
