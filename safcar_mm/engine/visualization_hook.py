@@ -1,0 +1,132 @@
+"""Pictures of test clips, for ``tools/test.py --show`` and ``--show-dir``."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmaction.registry import HOOKS
+from mmengine.hooks import Hook
+
+from safcar_mm.tracks import BoxTracks
+from safcar_mm.tracks.files import safe_name
+
+_NUM_CELLS = 8
+_CELL_SIDE = 224
+
+
+@HOOKS.register_module()
+class BoxTrackVisualizationHook(Hook):
+    """Draws a clip's middle view as the model got it, and the prediction.
+
+    Args:
+        enable: Without it, the hook does nothing.
+        interval: Draw every ``interval``-th clip of each process.
+        show: Display each picture.
+        wait_time: For this many seconds.
+        out_dir: Write one PNG a clip here. An existing one is replaced only
+            if the config has ``overwrite=True``.
+    """
+
+    def __init__(
+        self,
+        enable: bool = False,
+        interval: int = 1,
+        show: bool = False,
+        wait_time: float = 2.0,
+        out_dir: str | None = None,
+    ) -> None:
+        if interval < 1:
+            raise ValueError(f'interval is {interval}; it must be 1 or more.')
+        self.enable = enable
+        self.interval = interval
+        self.show = show
+        self.wait_time = wait_time
+        self.out_dir = out_dir
+
+    def after_test_iter(
+        self,
+        runner: Any,
+        batch_idx: int,
+        data_batch: Any = None,
+        outputs: Sequence[Any] | None = None,
+    ) -> None:
+        if not self.enable:
+            return
+        loader = runner.test_dataloader
+        for row, sample in enumerate(outputs or ()):
+            number = batch_idx * loader.batch_size + row
+            # The sampler repeats clips to give each process as many.
+            repeated = number * runner.world_size + runner.rank >= len(
+                loader.dataset
+            )
+            if number % self.interval or repeated:
+                continue
+            view = {
+                key: np.asarray(views[row][len(views[row]) // 2])
+                for key, views in data_batch['inputs'].items()
+            }
+            picture = _draw(view, sample)
+            if self.out_dir:
+                self._write(picture, sample, runner.cfg.get('overwrite'))
+            if self.show:
+                runner.visualizer.show(picture, wait_time=self.wait_time)
+
+    def _write(self, picture: np.ndarray, sample: Any, overwrite: Any) -> None:
+        from safcar_mm.visualization import write_image
+
+        path = Path(str(self.out_dir), f'{safe_name(sample.clip_id)}.png')
+        if path.exists() and not overwrite:
+            raise FileExistsError(
+                f'{path} exists. Choose another --show-dir, or pass '
+                '--cfg-options overwrite=True.'
+            )
+        write_image(path, picture, overwrite=True)
+
+
+def _draw(view: Mapping[str, np.ndarray], sample: Any) -> np.ndarray:
+    # Imported here, so that a disabled hook does not slow every start.
+    from safcar_mm import visualization
+
+    blank = np.full((_NUM_CELLS, _CELL_SIDE, _CELL_SIDE, 3), 64, np.uint8)
+    frames = view.get('imgs', blank)
+    count = min(len(frames), _NUM_CELLS)
+    cells = []
+    for cell in range(count):
+        place = (2 * cell + 1) * len(frames) // (2 * count)
+        picture = visualization.enlarge(frames[place], _CELL_SIDE)
+        if 'boxes' in view:
+            tracks = _tracks(view, sample, picture.shape[1::-1])
+            step = int((place + 0.5) / len(frames) * len(view['boxes']))
+            picture = visualization.draw_boxes(picture, tracks, step)
+        cells.append(picture)
+    sheet = visualization.contact_sheet(cells, cell_width=_CELL_SIDE)
+    return visualization.add_caption(sheet, _caption(sample))
+
+
+def _tracks(
+    view: Mapping[str, np.ndarray], sample: Any, size_wh: tuple[int, ...]
+) -> BoxTracks:
+    steps, slots = view['box_mask'].nonzero()
+    names = ('slot', *sample.category_names)
+    return BoxTracks.from_rows(
+        steps,
+        [str(slot) for slot in slots],
+        [names[number] for number in view['box_categories'][slots]],
+        view['boxes'][steps, slots] * np.tile(size_wh, 2),
+    )
+
+
+def _caption(sample: Any) -> str:
+    names, scores, label = (
+        sample.class_names,
+        sample.pred_score,
+        sample.gt_label,
+    )
+    truth = label.nonzero()[:, 0] if sample.multi_label else label
+    best = scores.argsort(descending=True)[:3]
+    return (
+        f'{sample.clip_id}\n'
+        f'truth: {"; ".join(names[i] for i in truth)}\n'
+        f'predicted: {"; ".join(f"{names[i]} {scores[i]:.0%}" for i in best)}'
+    )
