@@ -25,5 +25,7 @@ def with_boxes(pipeline: Sequence[Mapping], **options: Any) -> list[dict]:
             step = dict(type='PackBoxTrackInputs')
         steps.append(step)
         if step['type'].endswith('Decode'):
-            steps.append({'type': 'LoadBoxTracks', 'num_frames': 32, **options})
+            steps.append(
+                {'type': 'LoadBoxTracks', 'num_frames': 32, **options}
+            )
     return steps

@@ -1,5 +1,6 @@
 """Repairs that let the frozen OpenMMLab releases run on today's stack."""
 
+import warnings
 from importlib import import_module
 from types import ModuleType
 
@@ -9,9 +10,17 @@ from safcar_mm.compat.host_imports import (
 )
 from safcar_mm.compat.import_hooks import after_import
 
+# Warnings about the host's own imports, on which a user cannot act.
+_HOST_NOISE = (
+    'pkg_resources is deprecated',
+    'Fail to import ``MultiScaleDeformableAttention``',
+)
+
 
 def install() -> None:
     """Arrange for each repair to happen when its host module is imported."""
+    for message in _HOST_NOISE:
+        warnings.filterwarnings('ignore', message)
     after_import('mmaction', supply_missing_drn)
     after_import('mmaction.utils.dependency', skip_unusable_multimodal)
     after_import('mmengine.runner.checkpoint', _repair_checkpoint_loading)

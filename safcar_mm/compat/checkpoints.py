@@ -18,6 +18,7 @@ from torch._weights_only_unpickler import _get_allowed_globals
 
 _HISTORY_STATISTICS = ('min', 'max', 'mean', 'current')
 _HUB_PREFIX = 'hf://'
+_SAFE_LOADER_TAKES_NAMES = torch.__version__ >= '2.6'
 
 
 def read_checkpoint(path: str | Path, map_location: Any = 'cpu') -> Any:
@@ -105,7 +106,7 @@ def _extra_globals() -> dict[str, Any]:
 
 
 def _restricted_load(path: Path, map_location: Any) -> Any:
-    if torch.__version__ < '2.6':
+    if not _SAFE_LOADER_TAKES_NAMES:
         # Its safe loader cannot take these names, so apply the same list.
         restricted: Any = SimpleNamespace(
             __name__='restricted',

@@ -1,0 +1,3 @@
+_base_ = '../safcar_tsm_r50_fewshot_base.py'
+
+model = dict(neck=dict(mode='sequential'))

@@ -1,0 +1,3 @@
+_base_ = 'jhmdb_boxes_v1.py'
+
+model = dict(si_head=dict(variant='v3'))

@@ -1,0 +1,3 @@
+_base_ = 'jhmdb_late.py'
+
+model = dict(neck=dict(mode='sequential'))

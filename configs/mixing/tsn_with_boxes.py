@@ -1,0 +1,33 @@
+# MMAction2's TSN config, with the SI pathway and Late-SAF added.
+_base_ = 'mmaction::recognition/tsn/tsn_imagenet-pretrained-r50_8xb32-1x1x8-50e_sthv2-rgb.py'
+
+import safcar_mm
+
+custom_imports = dict(imports=['safcar_mm'])
+model = dict(
+    type='SAFCARRecognizer',
+    si_head=dict(type='SITCNHead', variant='relational', channels=128),
+    neck=dict(type='SAFNeck', mode='late'),
+    cls_head=dict(num_classes=174),
+)
+
+train_pipeline = safcar_mm.with_boxes(_base_.train_pipeline)
+test_pipeline = safcar_mm.with_boxes(_base_.val_pipeline)
+data = dict(
+    type='BoxTrackDataset',
+    data_root='data/something_else',
+    data_prefix=dict(video='videos'),
+    track_store='gt.tracks',
+    classes='compositional/labels.json',
+)
+train_dataloader = dict(
+    dataset=dict(
+        data, ann_file='compositional/train.csv', pipeline=train_pipeline
+    )
+)
+test_dataloader = dict(
+    dataset=dict(
+        data, ann_file='compositional/val.csv', pipeline=test_pipeline
+    )
+)
+val_cfg = val_dataloader = val_evaluator = None

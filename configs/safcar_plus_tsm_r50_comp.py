@@ -1,0 +1,46 @@
+# Our model on Something-Else's compositional split: the relational SI pathway,
+# and three heads in one network. Data, views and epochs are the paper's.
+_base_ = '_base_/plus_tsm_r50.py'
+
+model = dict(
+    si_head=dict(channels=192, num_categories=1),
+    cls_head=dict(num_classes=174),
+)
+
+open_clip = dict(type='OpenClip', default_size_wh=(427, 240))
+# Objects stay anonymous: the test's verbs meet other ones than training's.
+load_boxes = dict(type='LoadBoxTracks', categories=['hand'])
+train_pipeline = [
+    open_clip,
+    dict(type='SampleClip', num_box_frames=32, min_span=0.8),
+    dict(type='LoadClipFrames'),
+    load_boxes,
+    dict(type='RandomView', size=224),
+    dict(type='PackBoxTrackInputs'),
+]
+test_pipeline = [
+    open_clip,
+    dict(type='SampleClip', num_box_frames=32, num_clips=2, test_mode=True),
+    dict(type='LoadClipFrames'),
+    load_boxes,
+    dict(type='FixedViews', size=256, short_side=256, crops=3),
+    dict(type='PackBoxTrackInputs'),
+]
+
+data = dict(
+    data_root='data/something_else',
+    data_prefix=dict(video='videos'),
+    track_store='gt.tracks',
+    classes='compositional/labels.json',
+)
+train_dataloader = dict(
+    dataset=dict(
+        **data, ann_file='compositional/train.csv', pipeline=train_pipeline
+    )
+)
+test_dataloader = dict(
+    dataset=dict(
+        **data, ann_file='compositional/val.csv', pipeline=test_pipeline
+    )
+)
+train_cfg = dict(max_epochs=50)

@@ -1,0 +1,17 @@
+# Few-shot, second stage: a new classifier for the 86 novel classes, on the
+# frozen base model.
+_base_ = 'safcar_tsm_r50_fewshot_base.py'
+
+load_from = 'work_dirs/safcar_tsm_r50_fewshot_base/epoch_50.pth'
+model = dict(
+    freeze_features=True,
+    backbone=dict(pretrained=None),
+    cls_head=dict(num_classes=86),
+)
+classes = 'fewshot/novel_labels.json'
+train_dataloader = dict(
+    dataset=dict(ann_file='fewshot/5shot_train.csv', classes=classes)
+)
+test_dataloader = dict(
+    dataset=dict(ann_file='fewshot/5shot_val.csv', classes=classes)
+)

@@ -1,0 +1,217 @@
+"""Writing a config for one's own tables."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import fill
+
+import numpy as np
+
+from safcar_mm.datasets.checks import check_before_training
+from safcar_mm.datasets.clips import ClipList, read_clips
+from safcar_mm.datasets.flips import mirrored_classes
+from safcar_mm.tracks import TrackStore
+from safcar_mm.tracks.files import whole_file
+from safcar_mm.video import VideoFinder
+
+# Each size's recipe, and the side of its view and of the resized frame.
+SIZES = {
+    'small': ('plus_tsm_r18', 112, 128),
+    'large': ('plus_tsm_r50', 224, 256),
+}
+# Boxes alone need this many steps on a small data set, and epochs on a large.
+_BOX_STEPS = 1500
+_BOX_MIN_EPOCHS = 30
+_BOX_BATCH_SIZE = 32
+# A category must be this common for its embedding to generalise.
+_MIN_VIDEOS_A_CATEGORY = 3
+_MAX_CATEGORIES = 64
+_VIDEOS_SAMPLED = 2000
+
+
+@dataclass(frozen=True)
+class InitSummary:
+    """What :func:`write_config` found in the data.
+
+    Attributes:
+        classes: Class names.
+        categories: The box categories that the model tells apart.
+        swapped: Pairs of classes that a flip exchanges.
+        unflipped: Classes that name a side and are never flipped.
+        splits: The splits that have clips.
+    """
+
+    classes: tuple[str, ...]
+    categories: list[str]
+    swapped: list[tuple[str, str]]
+    unflipped: list[str]
+    splits: tuple[str, ...]
+
+
+def write_config(
+    out: str | Path,
+    *,
+    tracks: str | Path,
+    clips: str | Path,
+    videos: str | Path | None = None,
+    size: str = 'small',
+    flip: bool = True,
+    overwrite: bool = False,
+) -> InitSummary:
+    """Check the data and write a config that trains our recipe on it.
+
+    Args:
+        out: The config to write.
+        tracks: A track store.
+        clips: A clip list. With no ``split`` column, every clip trains.
+        videos: The folder of videos; without it, boxes alone are used.
+        size: A key of ``SIZES``.
+        flip: Whether training may mirror clips.
+        overwrite: Replace ``out`` if it exists.
+    """
+    if Path(out).suffix != '.py':
+        raise ValueError(f'{out} must end in .py, as MMEngine configs do.')
+    store, listed = TrackStore(tracks), read_clips(clips)
+    finder = VideoFinder(videos) if videos else None
+    for split in listed.splits or [None]:
+        check_before_training(listed, store, finder, split=split)
+    training = listed.select('train' if listed.splits else None)
+    categories = _common_categories(training, store)
+    paths = dict(
+        ann_file=str(Path(clips).resolve()),
+        track_store=str(Path(tracks).resolve()),
+    )
+    text = _render(
+        listed,
+        len(training),
+        categories,
+        paths,
+        videos and str(Path(videos).resolve()),
+        size,
+        flip,
+    )
+    with whole_file(out, overwrite=overwrite) as partial:
+        partial.write_text(text, encoding='utf-8')
+    names, mirrors = listed.classes, mirrored_classes(listed.classes)
+    return InitSummary(
+        names,
+        categories,
+        [(names[i], names[j]) for i, j in enumerate(mirrors) if j and j > i],
+        [names[i] for i, j in enumerate(mirrors) if j is None],
+        listed.splits,
+    )
+
+
+def _common_categories(training: ClipList, store: TrackStore) -> list[str]:
+    videos = training.videos.distinct()
+    videos = videos[:: math.ceil(len(videos) / _VIDEOS_SAMPLED)]
+    counts: Counter[str] = Counter()
+    for video in videos:
+        tracks = store[video]
+        used = np.unique(tracks.categories)
+        counts.update({tracks.category_names[i].casefold() for i in used})
+    enough = min(_MIN_VIDEOS_A_CATEGORY, len(videos))
+    ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    return sorted(n for n in ranked[:_MAX_CATEGORIES] if counts[n] >= enough)
+
+
+def _render(
+    clips: ClipList,
+    num_training_clips: int,
+    categories: list[str],
+    paths: dict[str, str],
+    videos: str | None,
+    size: str,
+    flip: bool,
+) -> str:
+    recipe, view, short_side = SIZES[size]
+    multi_label = any(len(labels) != 1 for labels in clips.label_sets)
+    task = 'num_classes=len(classes)'
+    data = [f'{key}={_literal(path)}' for key, path in paths.items()]
+    data.append('classes=classes')
+    if multi_label:
+        task += ", multi_class=True, loss_cls=dict(type='BCELossWithLogits')"
+        data.append('multi_class=True')
+    heads = 'si_head=dict(num_categories=len(categories)'
+    if videos:
+        heads += f'),\n    cls_head=dict({task})'
+        data.append(f'data_prefix=dict(video={_literal(videos)})')
+        load_frames, schedule = "\n    dict(type='LoadClipFrames'),", ''
+    else:
+        recipe, load_frames = 'plus_boxes', ''
+        heads += f', {task})'
+        batches = math.ceil(num_training_clips / _BOX_BATCH_SIZE)
+        epochs = max(_BOX_MIN_EPOCHS, math.ceil(_BOX_STEPS / batches))
+        schedule = f'train_cfg = dict(max_epochs={epochs})\n'
+    arguments = ''.join(f'    {argument},\n' for argument in data)
+    return f"""\
+# Written by `safcar-mm init`.
+_base_ = __import__('safcar_mm').config_path('{recipe}')
+
+classes = {_name_list(clips.classes)}
+categories = {_name_list(categories)}
+model = dict(
+    {heads},
+)
+
+train_pipeline = [
+    dict(type='OpenClip'),
+    dict(type='SampleClip', num_box_frames=32, min_span=0.8),{load_frames}
+    dict(type='LoadBoxTracks', categories=categories),
+    dict(type='RandomView', size={view}, flip_ratio={0.5 if flip else 0}),
+    dict(type='PackBoxTrackInputs'),
+]
+test_pipeline = [
+    dict(type='OpenClip'),
+    dict(type='SampleClip', num_box_frames=32, test_mode=True),{load_frames}
+    dict(type='LoadBoxTracks', categories=categories),
+    dict(type='FixedViews', size={view}, short_side={short_side}),
+    dict(type='PackBoxTrackInputs'),
+]
+
+data = dict(
+{arguments})
+{_loaders(clips.splits)}{schedule}"""
+
+
+def _loaders(splits: tuple[str, ...]) -> str:
+    def dataset(split: str | None, pipeline: str) -> str:
+        return f'dataset=dict(data, split={split!r}, pipeline={pipeline})'
+
+    train = dataset('train' if splits else None, 'train_pipeline')
+    only_val = 'val' in splits and 'test' not in splits
+    test = dataset('val' if only_val else 'test', 'test_pipeline')
+    text = (
+        f'train_dataloader = dict(\n    {train}\n)\n'
+        f'test_dataloader = dict(\n    {test}\n)\n'
+    )
+    if 'val' in splits:
+        text += (
+            'val_dataloader = dict(\n'
+            '    _base_.test_dataloader,\n'
+            "    dataset=dict(_base_.test_dataloader.dataset, **data, split='val',"
+            ' pipeline=test_pipeline),\n)\n'
+            "val_cfg = dict(type='ValLoop')\n"
+            "val_evaluator = dict(type='ClipMetric')\n"
+        )
+    return text
+
+
+def _name_list(names: tuple[str, ...] | list[str]) -> str:
+    # Spaces inside a name are masked, so that lines break between names.
+    masked = ' '.join(f'{_literal(n)},'.replace(' ', '\0') for n in names)
+    lines = fill(
+        masked,
+        79,
+        initial_indent='    ',
+        subsequent_indent='    ',
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return '[\n' + lines.replace('\0', ' ') + '\n]'
+
+
+def _literal(text: str) -> str:
+    """Python for ``text`` that MMEngine's ``{{ }}`` templates leave alone."""
+    return repr(text).replace('{', r'\x7b')

@@ -1,0 +1,171 @@
+"""The one dataset class."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmaction.datasets import BaseActionDataset
+from mmaction.registry import DATASETS
+
+import safcar_mm.datasets.collate  # noqa: F401  (registers `collate_clips`)
+from safcar_mm.datasets.checks import check_before_training
+from safcar_mm.datasets.clip_list import UNSET
+from safcar_mm.datasets.clips import read_clips
+from safcar_mm.datasets.flips import mirrored_classes
+from safcar_mm.datasets.transforms import guard
+from safcar_mm.datasets.transforms.base import BatchTransform
+from safcar_mm.tracks import TrackStore
+from safcar_mm.video import VideoFinder, open_video
+
+
+@DATASETS.register_module()
+class BoxTrackDataset(BaseActionDataset):
+    """Labelled clips, their box tracks and, optionally, their pixels.
+
+    Args:
+        ann_file: A clip table, a Something-Else split file or an MMAction2
+            list.
+        pipeline: The transforms. One that would part boxes from pixels is
+            refused.
+        track_store: The store of boxes; not needed for video alone.
+        data_prefix: ``dict(video=FOLDER)``, which holds a video file or a
+            folder of frames for each id.
+        data_root: Prefix of the relative paths above and of ``classes``.
+        classes: Class names in order, or a file of them. By default, the
+            sorted labels of ``ann_file``.
+        split: Keep the rows with this ``split``.
+        multi_class: Whether a clip has any number of labels.
+        filename_tmpl: Frame names, for MMAction2's ``RawFrameDecode`` only.
+        **kwargs: Those of MMEngine's ``BaseDataset``: ``test_mode``,
+            ``indices``, ``lazy_init``.
+    """
+
+    def __init__(
+        self,
+        ann_file: str,
+        pipeline: Sequence[dict | Callable] = (),
+        track_store: str | None = None,
+        data_prefix: dict | None = None,
+        data_root: str = '',
+        classes: Sequence[str] | str | None = None,
+        split: str | None = None,
+        multi_class: bool = False,
+        filename_tmpl: str = 'img_{:05}.jpg',
+        **kwargs: Any,
+    ) -> None:
+        self.split = split
+        self.filename_tmpl = filename_tmpl
+        self._store_path = track_store and Path(data_root or '', track_store)
+        self._classes: Any = classes
+        if isinstance(classes, str):
+            self._classes = Path(data_root or '', classes)
+        super().__init__(
+            str(ann_file),
+            list(pipeline),
+            data_prefix={k: str(v) for k, v in (data_prefix or {}).items()},
+            data_root=str(data_root or ''),
+            multi_class=multi_class,
+            # The clip list is held in arrays, which workers share as it is.
+            serialize_data=False,
+            **kwargs,
+        )
+
+    def load_data_list(self) -> Sequence[int]:
+        """Read and check the clips; the data list holds their row numbers."""
+        steps = self.pipeline.transforms
+        names = guard.step_names(steps)
+        self._loads_pixels = guard.loads_pixels(steps)
+        self._reads_frame_files = 'RawFrameDecode' in names
+        folder = self.data_prefix.get('video', self.data_prefix.get('img'))
+        self.finder = None if folder is None else VideoFinder(folder)
+        self.store = None
+        if self._store_path and ('LoadBoxTracks' in names or not steps):
+            self.store = TrackStore(self._store_path)
+
+        listed = read_clips(self.ann_file, self._classes)
+        single = all(len(labels) == 1 for labels in listed.label_sets)
+        if not single and not self.multi_class:
+            raise ValueError(
+                f'{self.ann_file} has clips without exactly one label. Set '
+                'multi_class=True on the dataset and on the head.'
+            )
+        self.clips = listed.select(self.split)
+        if len(listed.splits) > 1 and not self.split:
+            raise ValueError(
+                f'{self.ann_file} holds several splits. Give the dataset '
+                f'`split`, one of {", ".join(sorted(listed.splits))}.'
+            )
+        check_before_training(
+            listed,
+            self.store,
+            self.finder if self._loads_pixels else None,
+            split=self.split,
+        )
+        self.classes = listed.classes
+        self.num_classes = len(self.classes)
+        self._numbers = {name: i for i, name in enumerate(self.classes)}
+        self._mirrors = mirrored_classes(self.classes)
+        guard.check_pipeline(
+            steps,
+            has_spans=bool((self.clips.spans != UNSET).any()),
+            one_sided=[
+                name
+                for name, twin in zip(self.classes, self._mirrors, strict=True)
+                if twin is None
+            ],
+        )
+        self._metainfo['classes'] = self.classes
+        return range(len(self.clips))
+
+    def get_data_info(self, idx: int) -> dict:
+        """What the pipeline starts from."""
+        self.full_init()
+        row = self.data_list[idx]
+        clip = self.clips[row]
+        labels = [self._numbers[name] for name in clip.labels]
+        mirrored = [self._mirrors[label] for label in labels]
+        info = dict(
+            clip_id=clip.id,
+            video_id=clip.video,
+            start=clip.start,
+            end=clip.end,
+            size_wh=clip.size_wh,
+            track_store=self.store,
+            label=labels if self.multi_class else labels[0],
+            mirrored_label=None if None in mirrored else mirrored,
+            class_names=self.classes,
+            multi_label=self.multi_class,
+            modality='RGB',
+            start_index=0,
+        )
+        if not self._loads_pixels:
+            info['cache_key'] = row
+            if self.finder:
+                info['find_video'] = self.finder.find
+        elif self.finder:
+            info['filename'] = str(self.finder.find(clip.video))
+            if self._reads_frame_files:
+                info.update(self._frame_folder_info(info['filename']))
+        return info
+
+    def __getitems__(self, indices: Sequence[int]) -> list[dict]:
+        """A batch; without pixels, each transform runs once for all of it."""
+        self.full_init()
+        steps = self.pipeline.transforms
+        if self._loads_pixels or not all(
+            isinstance(step, BatchTransform) for step in steps
+        ):
+            return [self[index] for index in indices]
+        clips = [self.get_data_info(index) for index in indices]
+        for step in steps:
+            clips = step.transform_batch(clips)
+        return clips
+
+    def _frame_folder_info(self, folder: str) -> dict:
+        from_zero = Path(folder, self.filename_tmpl.format(0)).exists()
+        return dict(
+            frame_dir=folder,
+            filename_tmpl=self.filename_tmpl,
+            total_frames=open_video(folder).num_frames,
+            start_index=0 if from_zero else 1,
+        )

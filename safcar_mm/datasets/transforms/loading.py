@@ -1,0 +1,239 @@
+"""Opening a clip, and loading its pixels and its boxes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmaction.registry import TRANSFORMS
+
+from safcar_mm.datasets.alignment import check_alignment
+from safcar_mm.datasets.slots import SlottedClip, assign_slots
+from safcar_mm.datasets.transforms.base import BatchTransform
+from safcar_mm.datasets.transforms.sampling import frames_per_view
+from safcar_mm.tracks import BoxTracks, TrackStore
+from safcar_mm.video import open_video
+
+# What a process may keep of clips that have no pixels, whose whole cost is
+# finding their boxes. It holds a small data set and stays flat on a large one.
+_CACHE_BYTES = 16 * 2**20
+_CACHE_ENTRIES = 10_000
+
+
+def find_tracks(results: dict) -> BoxTracks:
+    """A clip's ``tracks``, or else ``video_id``'s in ``track_store``."""
+    if 'tracks' in results:
+        return results['tracks']
+    store: Any = results.get('track_store')
+    if store is None:
+        raise ValueError(
+            'The model needs boxes. Give the dataset a track_store, or pass '
+            'dict(filename=..., track_store=..., video_id=...) for inference.'
+        )
+    if not isinstance(store, TrackStore):
+        store = TrackStore(store)
+    if 'video_id' not in results:
+        results['video_id'] = Path(results['filename']).stem
+    try:
+        results['tracks'] = store[results['video_id']]
+    except KeyError:
+        raise ValueError(
+            f'{store.path} has no video {results["video_id"]!r}. Convert or '
+            'detect its boxes, or check its id.'
+        ) from None
+    return results['tracks']
+
+
+@TRANSFORMS.register_module()
+class OpenClip(BatchTransform):
+    """Finds a clip's span of frames and its frame size.
+
+    Reads ``video`` (opened already) or ``filename`` (a video or a folder of
+    frames), ``start`` and ``end``. Without a video, it takes the length and
+    size from ``size_wh`` and the boxes. Adds ``start_index``,
+    ``total_frames``, ``img_shape`` and ``original_shape``.
+
+    Args:
+        default_size_wh: The frame size where nothing else gives it.
+    """
+
+    def __init__(self, default_size_wh: tuple[int, int] | None = None) -> None:
+        self.default_size_wh = default_size_wh
+        self._known: dict[Any, tuple[int, int, int]] = {}
+
+    def transform_batch(self, clips: list[dict]) -> list[dict]:
+        for clip in clips:
+            if 'video' in clip or 'filename' in clip:
+                end, width, height = self._measure_video(clip)
+            elif (key := clip.get('cache_key')) in self._known:
+                end, width, height = self._known[key]
+            else:
+                end, width, height = self._measure_boxes(clip)
+                if key is not None and len(self._known) < _CACHE_ENTRIES:
+                    self._known[key] = end, width, height
+            start = clip.get('start') or 0
+            clip['start_index'] = start
+            clip['total_frames'] = max(end - start, 1)
+            clip['img_shape'] = clip['original_shape'] = (height, width)
+            clip['first_frame_number'] = 0
+        return clips
+
+    def _measure_video(self, clip: dict) -> tuple[int, int, int]:
+        if 'video' not in clip:
+            clip['video'] = open_video(clip['filename'])
+        video = clip['video']
+        length = video.num_frames
+        start, end = clip.get('start') or 0, clip.get('end') or length
+        # Times rounded to frames may overshoot a little.
+        if start >= length or end > 1.1 * length + 10:
+            raise ValueError(
+                f'{video.path} has {length} frames, but a clip takes frames '
+                f'{start} to {end}. Count them at the frame rate of the video.'
+            )
+        if (clip.get('size_wh') or video.size_wh) != video.size_wh:
+            raise ValueError(
+                f'The resolution of {video.path} is {video.size_wh} and the '
+                f'clip list says {clip["size_wh"]}. Use the videos that the '
+                'boxes were drawn on.'
+            )
+        return min(end, length), *video.size_wh
+
+    def _measure_boxes(self, clip: dict) -> tuple[int, int, int]:
+        tracks = find_tracks(clip)
+        size_wh = clip.get('size_wh')
+        if not size_wh and tracks.width and tracks.height:
+            size_wh = tracks.width, tracks.height
+        if not size_wh and 'find_video' in clip:
+            size_wh = open_video(clip['find_video'](clip['video_id'])).size_wh
+        size_wh = size_wh or self.default_size_wh
+        if not size_wh:
+            raise ValueError(
+                f'The frame size of video {clip.get("video_id")!r} is '
+                'unknown. Add width and height columns to the clip table.'
+            )
+        annotated = int(tracks.frames[-1]) + 1 if len(tracks) else 1
+        return clip.get('end') or tracks.num_frames or annotated, *size_wh
+
+
+@TRANSFORMS.register_module()
+class LoadClipFrames(BatchTransform):
+    """Decodes ``frame_inds`` into ``imgs``, each frame once for all views."""
+
+    def transform_batch(self, clips: list[dict]) -> list[dict]:
+        for clip in clips:
+            if 'video' not in clip:
+                raise ValueError(
+                    'The pipeline loads frames, but the clip has no video. '
+                    "Give the dataset data_prefix=dict(video='FOLDER')."
+                )
+            wanted = clip['frame_inds'].tolist()
+            frames = clip['video'].read(wanted)
+            # MMAction2's Flip works in place, so repeats get their own memory.
+            clip['imgs'] = [
+                frame.copy() if wanted[i] in wanted[:i] else frame
+                for i, frame in enumerate(frames)
+            ]
+            clip['modality'] = 'RGB'
+        return clips
+
+
+@TRANSFORMS.register_module()
+class LoadBoxTracks(BatchTransform):
+    """Loads the boxes of the sampled span, in pixels.
+
+    It goes after decoding and before any resize, crop or flip. Needs
+    ``tracks``, or ``track_store`` and ``video_id``. Adds ``gt_bboxes``
+    ``(views, T, N, 4)``, ``box_mask``, ``box_scores``, ``box_categories`` and
+    ``box_frames``.
+
+    Args:
+        slots: The category that each slot takes; ``*`` takes those that no
+            slot names. Surplus tracks with the fewest boxes are left out.
+            Without it, every track has a slot.
+        max_tracks: The most tracks a clip, when there are no ``slots``.
+        categories: The names that the model tells apart, in any letter case.
+            All others are one unknown category.
+        num_frames: Box frames a view after one of MMAction2's samplers; by
+            default, the video's own frames. ``SampleClip`` sets its own.
+        key_frames: For sparse annotations: use the nearest annotated frame.
+    """
+
+    def __init__(
+        self,
+        slots: Sequence[str] | None = None,
+        max_tracks: int = 32,
+        categories: Sequence[str] = (),
+        num_frames: int | None = None,
+        key_frames: bool = False,
+    ) -> None:
+        self.slots = slots and [name.casefold() for name in slots]
+        self.max_tracks = max_tracks
+        self.categories = tuple(categories)
+        self.num_frames = num_frames
+        self.key_frames = key_frames
+        self._numbers: dict[str | None, int] = {
+            name.casefold(): i for i, name in enumerate(categories, start=1)
+        }
+        self._cache: dict[Any, tuple[SlottedClip, np.ndarray]] = {}
+        self._cached_bytes = 0
+
+    def transform_batch(self, clips: list[dict]) -> list[dict]:
+        for clip in clips:
+            key = clip.get('cache_key')
+            slotted, categories = self._cache.get(key) or self._load(clip)
+            frames = self._box_frames(clip)
+            values = slotted.at(
+                slotted.nearest_annotated(frames)
+                if self.key_frames
+                else frames
+            )
+            clip['gt_bboxes'] = values[..., :4]
+            clip['box_scores'] = values[..., 4]
+            clip['box_mask'] = values[..., 5] > 0
+            clip['box_categories'] = categories
+            clip['box_frames'] = frames
+            clip['category_names'] = self.categories
+        return clips
+
+    def _load(self, clip: dict) -> tuple[SlottedClip, np.ndarray]:
+        tracks = find_tracks(clip)
+        name = clip.get('video_id') or str(clip.get('filename', ''))
+        if 'video' in clip:
+            length, fps = clip['video'].num_frames, clip['video'].fps
+        elif 'imgs' in clip:
+            length, fps = clip['total_frames'], clip.get('avg_fps')
+        else:
+            length = fps = None
+        size_wh = clip['original_shape'][::-1]
+        check_alignment(
+            name, tracks, num_frames=length, size_wh=size_wh, fps=fps
+        )
+        start = clip['start_index'] - _first_frame_number(clip)
+        end = start + clip['total_frames']
+        try:
+            slotted = assign_slots(
+                tracks, start, end, self.slots, self.max_tracks
+            )
+        except ValueError as error:
+            raise ValueError(f'video {name!r}: {error}') from None
+        numbers = [self._numbers.get(name, 0) for name in slotted.categories]
+        loaded = slotted, np.array(numbers)
+        size = slotted.keys.nbytes + slotted.values.nbytes + 1024
+        if 'cache_key' in clip and self._cached_bytes + size <= _CACHE_BYTES:
+            self._cache[clip['cache_key']] = loaded
+            self._cached_bytes += size
+        return loaded
+
+    def _box_frames(self, clip: dict) -> np.ndarray:
+        if 'box_frame_inds' in clip:
+            return clip['box_frame_inds']
+        count = frames_per_view(clip)
+        views = np.reshape(clip['frame_inds'], (-1, count))
+        steps = np.linspace(0, count - 1, self.num_frames or count)
+        frames = [np.interp(steps, np.arange(count), view) for view in views]
+        return np.rint(frames).astype(np.int64) - _first_frame_number(clip)
+
+
+def _first_frame_number(clip: dict) -> int:
+    """What ``frame_inds`` calls frame 0: MMAction2's folders count from 1."""
+    return clip.get('first_frame_number', clip['start_index'])

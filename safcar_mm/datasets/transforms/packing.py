@@ -1,0 +1,104 @@
+"""The last step of a pipeline."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmaction.registry import TRANSFORMS
+from mmaction.structures import ActionDataSample
+
+from safcar_mm.datasets.transforms.base import BatchTransform
+from safcar_mm.datasets.transforms.sampling import frames_per_view
+
+_META_KEYS = (
+    'clip_id',
+    'video_id',
+    'class_names',
+    'category_names',
+    'multi_label',
+)
+
+
+@TRANSFORMS.register_module()
+class PackBoxTrackInputs(BatchTransform):
+    """Packs pixels and boxes by view, and labels into a data sample.
+
+    ``inputs`` gets ``imgs`` ``(V, T, H, W, 3)`` as uint8, and the entries of
+    ``BoxInputs`` with ``V`` for ``B``. A mirrored clip gets its mirrored
+    label. ``FormatShape`` is not needed.
+
+    Args:
+        meta_keys: Further keys to keep in the data sample.
+    """
+
+    def __init__(self, meta_keys: Sequence[str] = ()) -> None:
+        self.meta_keys = (*_META_KEYS, *meta_keys)
+
+    def transform_batch(self, clips: list[dict]) -> list[dict]:
+        packed = []
+        for clip in clips:
+            inputs = _pack_boxes(clip) if 'gt_bboxes' in clip else {}
+            if 'imgs' in clip:
+                inputs['imgs'] = _pack_pixels(clip)
+                views = {len(value) for value in inputs.values()}
+                if len(views) > 1:
+                    raise ValueError(
+                        f'Pixels and boxes have {sorted(views)} views. Use '
+                        'FixedViews(crops=3) for ThreeCrop or TenCrop.'
+                    )
+            packed.append(dict(inputs=inputs, data_samples=self._sample(clip)))
+        return packed
+
+    def _sample(self, clip: dict) -> ActionDataSample:
+        sample = ActionDataSample()
+        for key in self.meta_keys:
+            if key in clip:
+                # `set_metainfo` would copy every class name for every clip.
+                sample.set_field(clip[key], key, field_type='metainfo')
+        label: Any = clip.get('label')
+        if clip.get('flip'):
+            label = clip.get('mirrored_label', label)
+        if label is not None:
+            sample.set_field(
+                torch.from_numpy(_encode(label, clip)), 'gt_label'
+            )
+        return sample
+
+
+def _encode(label: Any, clip: dict) -> np.ndarray:
+    if not clip.get('multi_label'):
+        return np.array(label, np.int64, ndmin=1)
+    multi_hot = np.zeros(len(clip['class_names']), np.float32)
+    multi_hot[list(label)] = 1
+    return multi_hot
+
+
+def _pack_pixels(clip: dict) -> np.ndarray:
+    imgs = np.asarray(clip['imgs'])
+    if 'input_shape' in clip:  # FormatShape has put the channels first.
+        imgs = np.moveaxis(imgs, 1, -1)
+    return imgs.reshape(-1, frames_per_view(clip), *imgs.shape[-3:])
+
+
+def _pack_boxes(clip: dict) -> dict[str, np.ndarray]:
+    boxes, mask = clip['gt_bboxes'], clip['box_mask']
+    scores, frames = clip['box_scores'], clip['box_frames']
+    if len(boxes) > len(mask):
+        crops = len(boxes) // len(mask)
+        mask, scores, frames = (
+            np.concatenate([values] * crops)
+            for values in (mask, scores, frames)
+        )
+    if 'crop_bbox' in clip:
+        # MMAction2's crops flatten a box outside them onto the border.
+        mask = mask & (boxes[..., 2:] > boxes[..., :2]).all(-1)
+    height, width = clip['img_shape']
+    scale = np.array((1 / width, 1 / height) * 2, np.float32)
+    return dict(
+        boxes=np.multiply(boxes, mask[..., None] * scale, dtype=np.float32),
+        box_mask=mask,
+        box_scores=scores,
+        box_categories=clip['box_categories'][None].repeat(len(boxes), 0),
+        box_frames=frames,
+    )

@@ -1,0 +1,1 @@
+"""The runner, optimizer groups, hooks and few-shot fitting."""

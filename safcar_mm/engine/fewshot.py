@@ -1,0 +1,175 @@
+"""Fitting new classifiers on the features of a frozen recognizer."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from safcar_mm.models.recognizers import objective
+
+CLASSIFIERS = ('linear', 'cosine')
+# Both act on features scaled to a mean length of 1.
+_PENALTY = 0.02
+_COSINE_SCALE = 10.0
+
+
+@dataclass(frozen=True)
+class Features:
+    """What each classifier of a model reads, for ``B`` clips.
+
+    Attributes:
+        inputs: A ``(B, V, C)`` tensor for each linear layer.
+        labels: ``(B, 1)`` class numbers, or ``(B, classes)`` multi-hot rows.
+        has_boxes: ``(B, V)``.
+    """
+
+    inputs: dict[nn.Linear, Tensor]
+    labels: Tensor
+    has_boxes: Tensor
+
+    def take(self, rows: Tensor) -> 'Features':
+        """The features of some of the clips."""
+        return Features(
+            {layer: x[rows] for layer, x in self.inputs.items()},
+            self.labels[rows],
+            self.has_boxes[rows],
+        )
+
+
+@torch.no_grad()
+def extract_features(model: Any, batches: Iterable[dict]) -> Features:
+    """Run each batch once, and keep the inputs of the classifiers."""
+    layers = [
+        layer for group in model.classifiers().values() for layer in group
+    ]
+    seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
+    inputs: dict[nn.Linear, list[Tensor]] = {layer: [] for layer in layers}
+    labels, has_boxes = [], []
+    model.eval()
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(
+                layer.register_forward_pre_hook(
+                    lambda module, args: seen[module].append(args[0])
+                )
+            )
+        for batch in batches:
+            data = model.data_preprocessor(batch)
+            samples = data['data_samples']
+            model.start_training(samples[0])
+            present = objective.has_boxes(data['inputs']).view(
+                len(samples), -1
+            )
+            model.probabilities(data['inputs'], present.shape[1])
+            for layer in layers:
+                # TSM classifies each frame, which equals their mean's class.
+                rows = torch.cat(seen.pop(layer)).float()
+                rows = rows.view(*present.shape, -1, layer.in_features)
+                inputs[layer].append(rows.mean(2).cpu())
+            labels += [sample.gt_label for sample in samples]
+            has_boxes.append(present.cpu())
+    return Features(
+        {layer: torch.cat(parts) for layer, parts in inputs.items()},
+        torch.stack(labels),
+        torch.cat(has_boxes),
+    )
+
+
+def fit_classifiers(model: Any, features: Features, kind: str) -> None:
+    """Fit each of the model's classifiers, and write it into the model."""
+    labels = features.labels.repeat_interleave(features.has_boxes.shape[1], 0)
+    labels = labels.float() if model.head.multi_class else labels[:, 0]
+    for layers in model.classifiers().values():
+        blocks = [features.inputs[layer].flatten(0, 1) for layer in layers]
+        _fit_group(layers, blocks, labels, kind)
+
+
+@torch.no_grad()
+def score_features(model: Any, features: Features) -> Tensor:
+    """The ``(B, classes)`` scores that the model gives these features."""
+    logits = {
+        name: torch.stack(
+            [
+                layer(features.inputs[layer].to(layer.weight)).cpu()
+                for layer in layers
+            ]
+        )
+        .sum(0)
+        .flatten(0, 1)
+        for name, layers in model.classifiers().items()
+    }
+    combined = model.combine(logits, features.has_boxes.flatten())
+    return objective.pool_views(
+        model.head, combined, features.has_boxes.shape[1]
+    )
+
+
+def _fit_group(
+    layers: Sequence[nn.Linear],
+    blocks: Sequence[Tensor],
+    labels: Tensor,
+    kind: str,
+) -> None:
+    """Fit layers whose outputs are summed, as one classifier."""
+    # Each stream is centred and gets an equal say, whatever its width.
+    centred = [block - block.mean(0) for block in blocks]
+    lengths = [c.norm(dim=1).mean().clamp(min=1e-6) for c in centred]
+    scales = [1 / (length * len(blocks) ** 0.5) for length in lengths]
+    x = torch.cat([c * s for c, s in zip(centred, scales, strict=True)], 1)
+    weight, bias = _fit(x, labels, layers[0].out_features, kind)
+    parts = weight.split([layer.in_features for layer in layers], 1)
+    with torch.no_grad():
+        for layer, part, scale, block in zip(
+            layers, parts, scales, blocks, strict=True
+        ):
+            layer.weight.copy_(part * scale)
+            layer.bias.copy_(bias / len(layers) - part * scale @ block.mean(0))
+
+
+def _fit(
+    x: Tensor, labels: Tensor, num_classes: int, kind: str
+) -> tuple[Tensor, Tensor]:
+    multi_label = labels.ndim == 2
+    targets = labels if multi_label else F.one_hot(labels, num_classes).float()
+    if kind == 'cosine':
+        # A clip's length does not change its best class, so the result is
+        # still an ordinary linear layer.
+        x = F.normalize(x, dim=1)
+    means = F.normalize(targets.T @ x, dim=1)
+    raw = means.clone().requires_grad_()
+    bias = torch.zeros(num_classes, requires_grad=True)
+    with_bias = multi_label or kind == 'linear'
+
+    def weight() -> Tensor:
+        return (
+            _COSINE_SCALE * F.normalize(raw, dim=1)
+            if kind == 'cosine'
+            else raw
+        )
+
+    optimizer = torch.optim.LBFGS(
+        [raw, bias] if with_bias else [raw],
+        max_iter=60,
+        history_size=10,
+        line_search_fn='strong_wolfe',
+    )
+    criterion = (
+        F.binary_cross_entropy_with_logits if multi_label else F.cross_entropy
+    )
+
+    def closure() -> Tensor:
+        optimizer.zero_grad()
+        loss = criterion(F.linear(x, weight(), bias), targets, reduction='sum')
+        # Cosine directions are held near the class means; linear ones near 0.
+        drift = weight() - _COSINE_SCALE * means if kind == 'cosine' else raw
+        loss = (loss + _PENALTY * drift.square().sum()) / len(x)
+        loss.backward()
+        return loss
+
+    optimizer.step(closure)
+    return weight().detach(), bias.detach()

@@ -1,0 +1,6 @@
+"""The registered hooks."""
+
+from safcar_mm.engine.visualization_hook import BoxTrackVisualizationHook
+from safcar_mm.engine.warm_start import BoxWarmStartHook
+
+__all__ = ['BoxTrackVisualizationHook', 'BoxWarmStartHook']

@@ -1,0 +1,79 @@
+"""Optimizer groups that miss no parameter."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from mmaction.registry import (
+    OPTIM_WRAPPER_CONSTRUCTORS,
+    OPTIM_WRAPPERS,
+    OPTIMIZERS,
+)
+from mmengine.optim import OptimWrapper
+from torch import nn
+
+# Optimizers with one kernel for all parameters, on CPUs too from PyTorch 2.4.
+_FUSABLE = ('SGD', 'Adam', 'AdamW') if torch.__version__ >= '2.4' else ()
+
+
+@OPTIM_WRAPPER_CONSTRUCTORS.register_module()
+class SAFCAROptimWrapperConstructor:
+    """Puts each trainable parameter in one of a few groups.
+
+    Biases and normalisation layers get no weight decay.
+
+    Args:
+        optim_wrapper_cfg: As for any constructor.
+        paramwise_cfg: ``lr_mult`` maps the start of a parameter's name, such
+            as ``backbone``, to a factor on the rate; the longest match wins.
+    """
+
+    def __init__(
+        self, optim_wrapper_cfg: dict, paramwise_cfg: dict | None = None
+    ) -> None:
+        self.wrapper_cfg = {'type': 'OptimWrapper', **optim_wrapper_cfg}
+        options = dict(paramwise_cfg or {})
+        self.lr_mult: Mapping[str, float] = options.pop('lr_mult', {})
+        if options:
+            raise ValueError(
+                f'paramwise_cfg takes only lr_mult, got {sorted(options)}. '
+                'Add _delete_=True to drop inherited keys.'
+            )
+
+    def __call__(self, model: Any) -> OptimWrapper:
+        wrapper_cfg = dict(self.wrapper_cfg)
+        optimizer_cfg = dict(wrapper_cfg.pop('optimizer'))
+        if optimizer_cfg['type'] in _FUSABLE:
+            optimizer_cfg.setdefault('fused', True)
+        optimizer_cfg['params'] = self._groups(
+            getattr(model, 'module', model), optimizer_cfg['lr']
+        )
+        wrapper = OPTIM_WRAPPERS.build(
+            dict(wrapper_cfg, optimizer=OPTIMIZERS.build(optimizer_cfg))
+        )
+        if wrapper.clip_grad_kwargs:
+            clip = wrapper.clip_func
+
+            # Logging the norm would stall a GPU at every step.
+            def clip_quietly(*args: Any, **kwargs: Any) -> None:
+                clip(*args, **kwargs)
+
+            wrapper.clip_func = clip_quietly
+        return wrapper
+
+    def _groups(self, model: nn.Module, lr: float) -> list[dict]:
+        members = defaultdict(list)
+        for name, parameter in model.named_parameters():
+            if parameter.requires_grad:
+                matches = [p for p in self.lr_mult if name.startswith(p)]
+                factor = self.lr_mult[max(matches, key=len)] if matches else 1
+                members[factor, parameter.ndim > 1].append(parameter)
+        return [
+            dict(
+                params=parameters,
+                lr=lr * factor,
+                **({} if decays else {'weight_decay': 0.0}),
+            )
+            for (factor, decays), parameters in members.items()
+        ]

@@ -1,0 +1,97 @@
+"""One view of any MMAction2 backbone: clips in, grids of features out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+from typing import Any
+
+from torch import Tensor, nn
+
+# (stage, pathway, grid) to a grid of the same (B, T, H, W, C) shape.
+GridEditor = Callable[[int, int, Tensor], Tensor]
+LAST_STAGE = -1
+
+
+def arrange_clips(clips: Tensor, format_shape: str) -> Tensor:
+    """View ``(B, T, H, W, 3)`` clips as a backbone's channels-last input."""
+    if format_shape == 'NCHW':
+        return clips.flatten(0, 1).permute(0, 3, 1, 2)
+    return clips.permute(0, 4, 1, 2, 3)
+
+
+def edit_features(
+    features: Any, num_clips: int, edit: Callable[[int, Tensor], Tensor]
+) -> Any:
+    """Pass each tensor of a backbone's output through ``edit``, as a grid.
+
+    ``edit`` gets the tensor's number (SlowFast has two) and its
+    ``(B, T, H, W, C)`` view. The output keeps its nesting and shapes.
+    """
+    pathways = count()
+
+    def visit(x: Any) -> Any:
+        if not isinstance(x, Tensor):
+            return type(x)(visit(item) for item in x)
+        channels_last = x.movedim(1, -1)
+        size_hw = x.shape[-2:] if x.ndim > 3 else (1, 1)
+        grid = channels_last.reshape(num_clips, -1, *size_hw, x.shape[1])
+        edited = edit(next(pathways), grid)
+        return edited.reshape(channels_last.shape).movedim(-1, 1)
+
+    return visit(features)
+
+
+def residual_stages(backbone: Any) -> list[list[nn.Module]]:
+    """A ResNet's stages, each with one module a pathway; else nothing."""
+    pathways = (
+        [backbone.slow_path, backbone.fast_path]
+        if hasattr(backbone, 'slow_path')
+        else [backbone]
+    )
+    names = getattr(pathways[0], 'res_layers', [])
+    return [[getattr(path, name) for path in pathways] for name in names]
+
+
+def stage_channels(backbone: nn.Module) -> list[list[int]]:
+    """The output width of each module of :func:`residual_stages`."""
+    return [
+        [_out_channels(module) for module in stage]
+        for stage in residual_stages(backbone)
+    ]
+
+
+@contextmanager
+def editing_stages(
+    backbone: nn.Module,
+    stages: Sequence[int],
+    num_clips: int,
+    edit: GridEditor,
+) -> Iterator[None]:
+    """While active, the outputs of ``stages`` pass through ``edit``."""
+
+    def hook(stage: int, pathway: int, *call: Any) -> Tensor:
+        return edit_features(
+            call[-1], num_clips, lambda _, grid: edit(stage, pathway, grid)
+        )
+
+    modules = residual_stages(backbone)
+    handles = [
+        module.register_forward_hook(partial(hook, stage, pathway))
+        for stage in stages
+        for pathway, module in enumerate(modules[stage])
+    ]
+    try:
+        yield
+    finally:
+        for handle in handles:
+            handle.remove()
+
+
+def _out_channels(stage: nn.Module) -> int:
+    convs = [
+        module
+        for module in stage.modules()
+        if isinstance(module, nn.Conv2d | nn.Conv3d)
+    ]
+    return max(conv.out_channels for conv in convs)

@@ -1,0 +1,99 @@
+"""The Structured Information pathway and its classifier."""
+
+from typing import Any
+
+import torch
+from mmaction.models import BaseHead
+from mmaction.registry import MODELS
+from torch import Tensor, nn
+
+from safcar_mm.models.heads.box_inputs import BoxInputs, TrackFeatures
+from safcar_mm.models.heads.box_noise import DetectorNoise
+from safcar_mm.models.heads.relational_encoder import RelationalEncoder
+from safcar_mm.models.heads.tcn_encoder import PresenceEncoder, TCNEncoder
+
+VARIANTS = ('v0', 'v1', 'v2', 'v3', 'relational', 'presence')
+
+
+@MODELS.register_module()
+class SITCNHead(BaseHead):
+    """Box tracks to a sequence of features, and to classes (section 3.2).
+
+    Args:
+        num_classes: Number of classes.
+        variant: The paper's ``v0`` (plain TCN), ``v1`` (with transformer
+            encoder layers), ``v2`` (residual) or ``v3`` (``v2`` with twice
+            the parameters); our ``relational``; or ``presence``, a baseline
+            that sees only which slots are filled.
+        channels: Width; ``v3`` multiplies it by the square root of 2.
+        num_slots: Slots a frame. ``relational`` takes any number.
+        num_categories: Length of ``LoadBoxTracks.categories``. Only
+            ``relational`` reads categories.
+        noise: Arguments of ``DetectorNoise``, to train with it.
+        dropout_ratio: Dropout before the classifier.
+        **kwargs: Those of ``BaseHead``: ``loss_cls``, ``multi_class``,
+            ``label_smooth_eps``, ``average_clips``.
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        variant: str = 'v1',
+        channels: int = 256,
+        num_slots: int = 5,
+        num_categories: int = 0,
+        noise: dict | None = None,
+        dropout_ratio: float = 0.2,
+        **kwargs: Any,
+    ) -> None:
+        if variant not in VARIANTS:
+            raise ValueError(
+                f'variant is {variant!r}; use one of {", ".join(VARIANTS)}.'
+            )
+        if variant == 'v3':
+            channels = round(channels * 2**0.5 / 4) * 4
+        super().__init__(num_classes, 2 * channels, **kwargs)
+        self.channels = channels
+        self.noise = None if noise is None else DetectorNoise(**noise)
+        self.encoder: RelationalEncoder | TCNEncoder
+        if variant == 'relational':
+            self.encoder = RelationalEncoder(num_categories, channels)
+        else:
+            encoder = PresenceEncoder if variant == 'presence' else TCNEncoder
+            self.encoder = encoder(
+                num_slots,
+                channels,
+                residual=variant in ('v2', 'v3', 'presence'),
+                num_encoder_layers=2 if variant == 'v1' else 0,
+            )
+        self.dropout = nn.Dropout(dropout_ratio)
+        self.fc_cls = nn.Linear(self.in_channels, num_classes)
+        nn.init.normal_(self.fc_cls.weight, std=0.01)
+        nn.init.zeros_(self.fc_cls.bias)
+
+    def embed(self, inputs: BoxInputs) -> TrackFeatures:
+        """The input of the first stage."""
+        if self.noise is not None and self.encoder.training:
+            inputs = self.noise(inputs)
+        return self.encoder.embed(inputs)
+
+    def run_stages(
+        self, features: TrackFeatures, start: int = 0, stop: int | None = None
+    ) -> TrackFeatures:
+        """Run the stages from ``start`` up to, and without, ``stop``."""
+        for stage in list(self.encoder.stages)[start:stop]:
+            features = stage(features)
+        return features
+
+    def encode(self, inputs: BoxInputs) -> Tensor:
+        """``(B, T, C)`` tokens, with no fusion on the way."""
+        with torch.autocast(inputs.boxes.device.type, enabled=False):
+            return self.run_stages(self.embed(inputs)).tokens()
+
+    def pool(self, tokens: Tensor) -> Tensor:
+        """The mean and the maximum over time of ``(B, T, C)`` tokens."""
+        return torch.cat([tokens.mean(1), tokens.amax(1)], -1)
+
+    def forward(self, x: Tensor, **kwargs: Any) -> Tensor:
+        """Class logits of ``(B, T, C)`` tokens."""
+        return self.fc_cls(self.dropout(self.pool(x)))

@@ -1,0 +1,1 @@
+"""Plain layers: tensors in, tensors out."""

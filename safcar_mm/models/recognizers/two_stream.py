@@ -1,0 +1,77 @@
+"""The forward pass through both pathways and the fusion between them."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from safcar_mm.models.backbone_adapter import (
+    LAST_STAGE,
+    edit_features,
+    editing_stages,
+)
+from safcar_mm.models.heads.box_inputs import BoxInputs
+
+
+class StreamFeatures(NamedTuple):
+    """Features of the streams that were given; ``None`` for the others.
+
+    Attributes:
+        video: The backbone's output, in the backbone's own layout.
+        boxes: ``(B, T, C)`` tokens of the SI pathway.
+    """
+
+    video: Any
+    boxes: Tensor | None
+
+
+class FusedPass:
+    """Interleaves the SI pathway with the backbone, for one batch."""
+
+    def __init__(self, si_head: Any, neck: Any, boxes: BoxInputs) -> None:
+        self.si_head = si_head
+        self.neck = neck
+        self.num_clips = boxes.boxes.shape[0]
+        self.device_type = boxes.boxes.device.type
+        self.stages_run = 0
+        with self._float32():
+            self.features = si_head.embed(boxes)
+
+    def run(
+        self, backbone: Any, pixels: Tensor
+    ) -> tuple[StreamFeatures, StreamFeatures]:
+        """Both pathways' outputs, before and after late fusion."""
+        inner = [s for s in self.neck.stages if s != LAST_STAGE]
+        with editing_stages(backbone, inner, self.num_clips, self._fuse):
+            video = backbone(pixels)
+        separate = StreamFeatures(video, self._tokens())
+        if self.neck.mode != 'late':
+            return separate, separate
+        video = edit_features(
+            video,
+            self.num_clips,
+            lambda pathway, grid: self._fuse(LAST_STAGE, pathway, grid),
+        )
+        return separate, StreamFeatures(video, self._tokens())
+
+    def _fuse(self, stage: int, pathway: int, grid: Tensor) -> Tensor:
+        tokens = self._tokens(
+            stage + 1 if self.neck.mode == 'sequential' else None
+        )
+        to_boxes, to_video = self.neck(tokens, grid, stage, pathway)
+        self.features = self.features.plus(to_boxes)
+        return grid + to_video
+
+    def _tokens(self, num_stages: int | None = None) -> Tensor:
+        """The SI tokens, once its first ``num_stages`` (or all) have run."""
+        stop = num_stages or len(self.si_head.encoder.stages)
+        with self._float32():
+            self.features = self.si_head.run_stages(
+                self.features, self.stages_run, stop
+            )
+        self.stages_run = stop
+        return self.features.tokens()
+
+    def _float32(self) -> torch.autocast:
+        # Eight bits of mantissa would round slow motion away.
+        return torch.autocast(self.device_type, enabled=False)
