@@ -4,8 +4,11 @@ Every side sees the same six views of eight 256-pixel frames, decoding
 included. Ours also loads boxes and fuses them.
 """
 
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +24,7 @@ _CLIPS = 4
 
 def predict(options: Options) -> dict[str, Any]:
     """``Predictor`` against ``inference_recognizer``, on a GPU if any."""
-    videos, _, checkpoint = _prepare(options)
+    videos, _, checkpoint = _apart(_prepare, options)
     result = race(
         {
             'ours': partial(_ours, videos, checkpoint, 'auto'),
@@ -36,15 +39,7 @@ def predict(options: Options) -> dict[str, Any]:
 
 def deploy(options: Options) -> dict[str, Any]:
     """Our int8 ONNX model against ``inference_recognizer``, on the CPU."""
-    from safcar_mm.apis import deploy_model
-
-    videos, config, checkpoint = _prepare(options)
-    int8, float32, stock = (
-        options.scratch / f'{name}.onnx' for name in ('int8', 'float', 'stock')
-    )
-    deploy_model(checkpoint, int8, int8=True, config=config)
-    deploy_model(checkpoint, float32)
-    _export_stock(videos, stock)
+    videos, int8, float32, stock = _apart(_export, options)
     result = race(
         {
             'ours': partial(_ours, videos, int8, None),
@@ -60,6 +55,28 @@ def deploy(options: Options) -> dict[str, Any]:
         'videos': len(videos),
         **result,
     }
+
+
+def _apart(set_up: Callable[[Options], Any], options: Options) -> Any:
+    """Run in another process: contenders inherit this one's peak memory.
+
+    Its logs go to standard error, away from the JSON.
+    """
+    with ProcessPoolExecutor(1, get_context('spawn'), os.dup2, (2, 1)) as pool:
+        return pool.submit(set_up, options).result()
+
+
+def _export(options: Options) -> tuple[list[Path], Path, Path, Path]:
+    from safcar_mm.apis import deploy_model
+
+    videos, config, checkpoint = _prepare(options)
+    int8, float32, stock = (
+        options.scratch / f'{name}.onnx' for name in ('int8', 'float', 'stock')
+    )
+    deploy_model(checkpoint, int8, int8=True, config=config)
+    deploy_model(checkpoint, float32)
+    _export_stock(videos, stock)
+    return videos, int8, float32, stock
 
 
 def _prepare(options: Options) -> tuple[list[Path], Path, Path]:
