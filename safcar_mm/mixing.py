@@ -7,8 +7,7 @@ from typing import Any
 def with_boxes(pipeline: Sequence[Mapping], **options: Any) -> list[dict]:
     """A stock pipeline that also loads and packs boxes.
 
-    ``ThreeCrop`` becomes the same crops with their boxes, and ``Flip`` swaps
-    classes by name instead of by number.
+    ``ThreeCrop`` becomes the same crops with their boxes.
 
     Args:
         pipeline: A pipeline of an MMAction2 config.
@@ -17,7 +16,6 @@ def with_boxes(pipeline: Sequence[Mapping], **options: Any) -> list[dict]:
     steps = []
     for stock_step in pipeline:
         step = dict(stock_step)
-        step.pop('flip_label_map', None)
         if step['type'] == 'ThreeCrop':
             size = step['crop_size']
             step = dict(type='FixedViews', size=size, short_side=size, crops=3)

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import safcar_mm  # noqa: F401  (repairs the host before any test imports it)
+
 settings.register_profile(
     'seeded', derandomize=True, deadline=None, max_examples=40, database=None
 )
@@ -25,3 +27,26 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip('no GPU')
+
+
+@pytest.fixture(scope='session')
+def painted(tmp_path_factory):
+    """A folder with clips.csv, gt.tracks and videos/ of painted boxes."""
+    from tests.tiny import write_painted
+
+    return write_painted(tmp_path_factory.mktemp('painted'))
+
+
+@pytest.fixture(scope='session')
+def official(tmp_path_factory):
+    """A folder whose data/ holds generated Something-Else and Charades."""
+    from tests.official_layouts import prepare_all
+
+    return prepare_all(tmp_path_factory.mktemp('official')).parent
+
+
+@pytest.fixture
+def quick_runners(monkeypatch):
+    """Skip the runner's report on compilers and formatting of its config."""
+    monkeypatch.setattr('mmengine.runner.Runner._log_env', lambda *_: None)
+    monkeypatch.setattr('mmengine.runner.Runner.dump_config', lambda _: None)

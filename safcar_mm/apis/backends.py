@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from safcar_mm.apis.stored_config import build_model, parse_config
 from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.compat.checkpoints import read_checkpoint
-from safcar_mm.compat.precision import resolve_precision
+from safcar_mm.compat.hardware import choose_device, resolve_precision
 from safcar_mm.models.recognizers.objective import pool_views
 from safcar_mm.models.recognizers.safcar_recognizer import COMBINED
 
@@ -39,7 +39,7 @@ class TorchBackend:
         device: str | torch.device | None = None,
         precision: str | None = None,
     ) -> None:
-        device = _find_device(device)
+        device = choose_device(device)
         match read_checkpoint(path):
             case {'meta': {'cfg': text}, 'state_dict': dict(weights)}:
                 self.config_text, self.config = text, parse_config(text, path)
@@ -167,15 +167,3 @@ def open_session(path: str | Path) -> Any:
             f'{path} is not a model that ONNX Runtime can run ({error}). '
             'Export it again with `safcar-mm deploy`.'
         ) from error
-
-
-def _find_device(name: str | torch.device | None) -> torch.device:
-    if name is None:
-        name = 'cuda' if torch.cuda.is_available() else 'cpu'
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError):
-        raise ValueError(
-            f'There is no device {str(name)!r}; use cpu, or cuda:N for one of '
-            f'the {torch.cuda.device_count()} GPUs.'
-        ) from None

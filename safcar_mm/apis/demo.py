@@ -16,7 +16,7 @@ from safcar_mm.demo import generate
 from safcar_mm.engine.runner import checkpoints_in
 from safcar_mm.shipped_configs import config_path
 from safcar_mm.tracks import TrackStore
-from safcar_mm.tracks.files import _check_target as check_target
+from safcar_mm.tracks.files import check_target
 from safcar_mm.tracks.formats import convert
 from safcar_mm.video import open_video
 from safcar_mm.visualization import (

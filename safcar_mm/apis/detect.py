@@ -75,10 +75,10 @@ def detect_videos(
     paths, failures = _find_videos(Path(videos), clips, split, shard)
 
     # The checks above answer without waiting for PyTorch.
-    from safcar_mm.compat.precision import resolve_precision
+    from safcar_mm.compat.hardware import choose_device, resolve_precision
     from safcar_mm.detection import Detector
     from safcar_mm.detection.journal import Journal
-    from safcar_mm.detection.loading import choose_device, describe_model
+    from safcar_mm.detection.loading import describe_model
     from safcar_mm.detection.workers import Task, run_tasks
 
     chosen = [choose_device(name) for name in devices] or [choose_device(None)]

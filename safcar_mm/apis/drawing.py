@@ -17,8 +17,7 @@ from safcar_mm.visualization import (
     draw_heat_map,
     enlarge,
 )
-
-_FPS_OF_A_FOLDER = 12.0
+from safcar_mm.visualization.boxes import FPS_OF_A_FOLDER
 
 
 def draw_prediction(
@@ -45,7 +44,7 @@ def draw_prediction(
             prediction = predictions[handovers.searchsorted(number)]
             yield _picture(frame, number, tracks, prediction)
 
-    fps = video.fps or (tracks and tracks.fps) or _FPS_OF_A_FOLDER
+    fps = video.fps or (tracks and tracks.fps) or FPS_OF_A_FOLDER
     write_video(out, pictures(), fps, overwrite=overwrite)
 
 

@@ -1,6 +1,5 @@
 """Few-shot transfer from features that are extracted once."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +41,7 @@ class FewshotResult:
 
 def run_fewshot(
     cfg: Config,
-    out: str | os.PathLike[str],
+    out: str | Path,
     *,
     classifier: str = 'linear',
     views: int = 2,

@@ -55,6 +55,7 @@ def write_config(
     tracks: str | Path,
     clips: str | Path,
     videos: str | Path | None = None,
+    boxes_only: bool = False,
     size: str = 'small',
     flip: bool = True,
     overwrite: bool = False,
@@ -66,6 +67,7 @@ def write_config(
         tracks: A track store.
         clips: A clip list. With no ``split`` column, every clip trains.
         videos: The folder of videos; without it, boxes alone are used.
+        boxes_only: Take only the frame sizes from ``videos``.
         size: A key of ``SIZES``.
         flip: Whether training may mirror clips.
         overwrite: Replace ``out`` if it exists.
@@ -76,20 +78,25 @@ def write_config(
     finder = VideoFinder(videos) if videos else None
     for split in listed.splits or [None]:
         check_before_training(listed, store, finder, split=split)
+    if not finder:
+        _check_sizes_known(listed, store)
     training = listed.select('train' if listed.splits else None)
     categories = _common_categories(training, store)
-    paths = dict(
-        ann_file=str(Path(clips).resolve()),
-        track_store=str(Path(tracks).resolve()),
-    )
+    data = [
+        f'ann_file={_path_literal(clips)}',
+        f'track_store={_path_literal(tracks)}',
+        'classes=classes',
+    ]
+    if videos:
+        data.append(f'data_prefix=dict(video={_path_literal(videos)})')
     text = _render(
         listed,
         len(training),
         categories,
-        paths,
-        videos and str(Path(videos).resolve()),
-        size,
-        flip,
+        data,
+        with_video=bool(videos) and not boxes_only,
+        size=size,
+        flip=flip,
     )
     with whole_file(out, overwrite=overwrite) as partial:
         partial.write_text(text, encoding='utf-8')
@@ -101,6 +108,17 @@ def write_config(
         [names[i] for i, j in enumerate(mirrors) if j is None],
         listed.splits,
     )
+
+
+def _check_sizes_known(clips: ClipList, store: TrackStore) -> None:
+    for clip in clips:
+        tracks = None if clip.size_wh else store.get(clip.video)
+        if tracks is not None and not (tracks.width and tracks.height):
+            raise ValueError(
+                f'Nothing gives the frame size of video {clip.video!r}. Add '
+                f'width and height columns to {clips.path}, or pass --videos '
+                'DIR --boxes-only.'
+            )
 
 
 def _common_categories(training: ClipList, store: TrackStore) -> list[str]:
@@ -120,23 +138,21 @@ def _render(
     clips: ClipList,
     num_training_clips: int,
     categories: list[str],
-    paths: dict[str, str],
-    videos: str | None,
+    data: list[str],
+    *,
+    with_video: bool,
     size: str,
     flip: bool,
 ) -> str:
     recipe, view, short_side = SIZES[size]
     multi_label = any(len(labels) != 1 for labels in clips.label_sets)
     task = 'num_classes=len(classes)'
-    data = [f'{key}={_literal(path)}' for key, path in paths.items()]
-    data.append('classes=classes')
     if multi_label:
         task += ", multi_class=True, loss_cls=dict(type='BCELossWithLogits')"
-        data.append('multi_class=True')
+        data = [*data, 'multi_class=True']
     heads = 'si_head=dict(num_categories=len(categories)'
-    if videos:
+    if with_video:
         heads += f'),\n    cls_head=dict({task})'
-        data.append(f'data_prefix=dict(video={_literal(videos)})')
         load_frames, schedule = "\n    dict(type='LoadClipFrames'),", ''
     else:
         recipe, load_frames = 'plus_boxes', ''
@@ -190,8 +206,10 @@ def _loaders(splits: tuple[str, ...]) -> str:
         text += (
             'val_dataloader = dict(\n'
             '    _base_.test_dataloader,\n'
-            "    dataset=dict(_base_.test_dataloader.dataset, **data, split='val',"
-            ' pipeline=test_pipeline),\n)\n'
+            '    dataset=dict(_base_.test_dataloader.dataset, **data),\n'
+            ')\n'
+            "val_dataloader['dataset'].update(split='val', "
+            'pipeline=test_pipeline)\n'
             "val_cfg = dict(type='ValLoop')\n"
             "val_evaluator = dict(type='ClipMetric')\n"
         )
@@ -210,6 +228,10 @@ def _name_list(names: tuple[str, ...] | list[str]) -> str:
         break_on_hyphens=False,
     )
     return '[\n' + lines.replace('\0', ' ') + '\n]'
+
+
+def _path_literal(path: str | Path) -> str:
+    return _literal(str(Path(path).resolve()))
 
 
 def _literal(text: str) -> str:

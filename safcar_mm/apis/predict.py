@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tqdm import tqdm
 
 from safcar_mm.tracks import BoxTracks, TrackStore
-from safcar_mm.tracks.files import _check_target as check_target
-from safcar_mm.tracks.files import safe_name
+from safcar_mm.tracks.files import check_target, safe_name
 from safcar_mm.video import open_video, videos_at
 
 if TYPE_CHECKING:

@@ -12,6 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--videos', metavar='DIR', help='without it, boxes alone are used'
     )
+    parser.add_argument(
+        '--boxes-only',
+        action='store_true',
+        help='take only the frame sizes from --videos',
+    )
     parser.add_argument('--out', required=True, metavar='CONFIG')
     parser.add_argument(
         '--size',
@@ -34,6 +39,7 @@ def run(args: argparse.Namespace) -> None:
         tracks=args.tracks,
         clips=args.clips,
         videos=args.videos,
+        boxes_only=args.boxes_only,
         size=args.size,
         flip=not args.no_flip,
         overwrite=args.overwrite,

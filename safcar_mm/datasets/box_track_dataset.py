@@ -104,6 +104,7 @@ class BoxTrackDataset(BaseActionDataset):
         self.classes = listed.classes
         self.num_classes = len(self.classes)
         self._numbers = {name: i for i, name in enumerate(self.classes)}
+        self._has_names = not all(name.isdigit() for name in self.classes)
         self._mirrors = mirrored_classes(self.classes)
         guard.check_pipeline(
             steps,
@@ -132,12 +133,15 @@ class BoxTrackDataset(BaseActionDataset):
             size_wh=clip.size_wh,
             track_store=self.store,
             label=labels if self.multi_class else labels[0],
-            mirrored_label=None if None in mirrored else mirrored,
             class_names=self.classes,
             multi_label=self.multi_class,
             modality='RGB',
             start_index=0,
         )
+        if self._has_names:
+            # This overrules a `flip_label_map`, whose numbers may be those of
+            # another label file.
+            info['mirrored_label'] = None if None in mirrored else mirrored
         if not self._loads_pixels:
             info['cache_key'] = row
             if self.finder:

@@ -56,10 +56,11 @@ def assign_slots(
 
     A slot takes tracks of the category that it names; ``*`` takes those that
     no slot names. Where tracks outnumber their slots, those with most boxes
-    in the clip stay, each box counting by its score. Tracks fill their slots in the natural order of their
-    ids. Without ``slots``, each of up to ``max_tracks`` tracks has one.
+    in the clip stay, each box counting by its score. Tracks fill their slots
+    in the natural order of their ids. Without ``slots``, each of up to
+    ``max_tracks`` tracks has one.
     """
-    rows = slice(*tracks.frames.searchsorted((start, end)))
+    rows = tracks.rows_between(start, end)
     frames, xyxy = tracks.frames[rows].astype(np.int64), tracks.xyxy[rows]
     if not np.isfinite(xyxy).all() or (xyxy[:, 2:] < xyxy[:, :2]).any():
         raise ValueError(

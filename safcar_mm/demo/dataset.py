@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from safcar_mm.demo.motions import VERBS, make_motion
 from safcar_mm.demo.rendering import NOUNS, render
-from safcar_mm.tracks.files import _check_target as check_target
+from safcar_mm.tracks.files import check_target
 from safcar_mm.tracks.tables import write_table
 from safcar_mm.video import write_video
 

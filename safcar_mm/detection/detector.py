@@ -11,12 +11,11 @@ import numpy as np
 import torch
 from mmengine.dataset import pseudo_collate
 
-from safcar_mm.compat.precision import resolve_precision
+from safcar_mm.compat.hardware import choose_device, resolve_precision
 from safcar_mm.detection.accelerate import accelerate
 from safcar_mm.detection.loading import (
     ConfigSource,
     build_pipeline,
-    choose_device,
     load_model,
     read_config,
 )

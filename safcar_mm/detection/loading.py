@@ -42,18 +42,6 @@ def describe_model(source: ConfigSource) -> str:
     return repr([config.model, get_test_pipeline_cfg(config)])
 
 
-def choose_device(name: str | torch.device | None) -> torch.device:
-    """The named device; by default a GPU, if there is one."""
-    gpus = torch.cuda.device_count()
-    name = str(name or ('cuda' if gpus else 'cpu'))
-    known = ['cpu', *(f'cuda:{index}' for index in range(gpus))]
-    if name not in known and not (name == 'cuda' and gpus):
-        raise ValueError(
-            f'There is no device {name!r}; use one of {", ".join(known)}.'
-        )
-    return torch.device(name)
-
-
 def load_model(
     config: Config, checkpoint: str | os.PathLike[str]
 ) -> tuple[Any, tuple[str, ...]]:

@@ -30,6 +30,9 @@ class SAFCARRunner(Runner):
     earlier result unless the config has ``overwrite=True``.
     """
 
+    _resume: bool
+    _load_from: str | None
+
     def setup_env(self, env_cfg: dict) -> None:
         if get_device() == 'cpu':
             keep_freed_memory()

@@ -24,7 +24,7 @@ def whole_file(path: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
         FileExistsError: If ``path`` exists and ``overwrite`` is not set.
     """
     path = Path(path)
-    _check_target(path, overwrite)
+    check_target(path, overwrite)
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f'.partial-{secrets.token_hex(6)}{path.suffix}')
@@ -32,7 +32,7 @@ def whole_file(path: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
         yield partial
         with partial.open('r+b') as file:
             os.fsync(file.fileno())
-        _check_target(path, overwrite)
+        check_target(path, overwrite)
         partial.replace(target)
     except OSError as error:
         if error.errno not in _NO_ROOM and error.filename != str(partial):
@@ -62,7 +62,8 @@ def safe_name(video_id: str) -> str:
     return name
 
 
-def _check_target(path: Path, overwrite: bool) -> None:
+def check_target(path: Path, overwrite: bool) -> None:
+    """Refuse a path that may not be written, before any work is done."""
     if not path.exists():
         return
     if not path.is_file():

@@ -124,6 +124,13 @@ class BoxTracks:
             fps,
         )
 
+    def rows_between(self, start: int, end: int) -> slice:
+        """The rows of frames ``start`` up to, and without, ``end``."""
+        # Wider integers would make the search copy every frame number.
+        limit = np.iinfo(np.int32).max
+        span = np.array([min(start, limit), min(end, limit)], np.int32)
+        return slice(*self.frames.searchsorted(span).tolist())
+
     def __len__(self) -> int:
         return len(self.frames)
 

@@ -26,7 +26,7 @@ _PALETTE: tuple[Colour, ...] = (
     (205, 230, 60),
     (255, 110, 110),
 )
-_FPS_OF_A_FOLDER = 12.0
+FPS_OF_A_FOLDER = 12.0
 
 
 def track_colour(track: int) -> Colour:
@@ -45,7 +45,7 @@ def draw_boxes(
     picture = np.array(frame, order='C')
     height, width = picture.shape[:2]
     size = text_size(picture)
-    rows = range(*tracks.frames.searchsorted([number, number + 1]))
+    rows = range(len(tracks))[tracks.rows_between(number, number + 1)]
     labels = []
     for row in rows:
         corners = tracks.xyxy[row].astype(float) * scale
@@ -92,7 +92,7 @@ def draw_video(
             text = caption(number) if callable(caption) else caption
             yield picture if text is None else add_caption(picture, text)
 
-    fps = video.fps or tracks.fps or _FPS_OF_A_FOLDER
+    fps = video.fps or tracks.fps or FPS_OF_A_FOLDER
     write_video(out, pictures(), fps, overwrite=overwrite)
 
 

@@ -17,9 +17,9 @@ from mmengine import DefaultScope
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from safcar_mm.compat.precision import resolve_precision
+from safcar_mm.compat.hardware import choose_device, resolve_precision
 from safcar_mm.detection import Detector
-from safcar_mm.detection.loading import choose_device, read_config
+from safcar_mm.detection.loading import read_config
 from safcar_mm.detection.tracking import Detections
 
 from .timing import Options, race, ratio

@@ -56,7 +56,7 @@ def check_pipeline(
         )
     if 'OpenClip' in names and {'DecordDecode', 'RawFrameDecode'} & {*names}:
         raise ValueError('After OpenClip, decode with LoadClipFrames.')
-    _check_flips(steps, names, one_sided)
+    _check_flips(steps, one_sided)
     if 'LoadBoxTracks' not in names:
         return
     boxes_loaded = names.index('LoadBoxTracks')
@@ -82,24 +82,12 @@ def check_pipeline(
             )
 
 
-def _check_flips(
-    steps: Sequence[Any], names: list[str], one_sided: Sequence[str]
-) -> None:
-    flipping = [
-        (step, name)
-        for step, name in zip(steps, names, strict=True)
-        if getattr(step, 'flip_ratio', 0)
-    ]
+def _check_flips(steps: Sequence[Any], one_sided: Sequence[str]) -> None:
+    flipping = step_names([s for s in steps if getattr(s, 'flip_ratio', 0)])
     if len(flipping) > 1:
         raise ValueError('The pipeline flips twice. Keep one flip_ratio.')
-    for step, name in flipping:
-        if getattr(step, 'flip_label_map', None):
-            raise ValueError(
-                'Remove flip_label_map: its numbers depend on the label '
-                'file, and left and right classes are swapped by name.'
-            )
-        if name == 'Flip' and one_sided:
-            raise ValueError(
-                f'Flip would mirror the class {one_sided[0]!r}, which has no '
-                'twin. RandomView leaves such clips as they are.'
-            )
+    if 'Flip' in flipping and one_sided:
+        raise ValueError(
+            f'Flip would mirror the class {one_sided[0]!r}, which has no '
+            'twin. RandomView leaves such clips as they are.'
+        )

@@ -112,7 +112,8 @@ class OpenClip(BatchTransform):
                 'unknown. Add width and height columns to the clip table.'
             )
         annotated = int(tracks.frames[-1]) + 1 if len(tracks) else 1
-        return clip.get('end') or tracks.num_frames or annotated, *size_wh
+        width, height = size_wh
+        return clip.get('end') or tracks.num_frames or annotated, width, height
 
 
 @TRANSFORMS.register_module()

@@ -29,7 +29,7 @@ class SITCNHead(BaseHead):
         num_slots: Slots a frame. ``relational`` takes any number.
         num_categories: Length of ``LoadBoxTracks.categories``. Only
             ``relational`` reads categories.
-        noise: Arguments of ``DetectorNoise``, to train with it.
+        noise: Arguments of ``DetectorNoise``, to train ``relational`` with.
         dropout_ratio: Dropout before the classifier.
         **kwargs: Those of ``BaseHead``: ``loss_cls``, ``multi_class``,
             ``label_smooth_eps``, ``average_clips``.
@@ -49,6 +49,11 @@ class SITCNHead(BaseHead):
         if variant not in VARIANTS:
             raise ValueError(
                 f'variant is {variant!r}; use one of {", ".join(VARIANTS)}.'
+            )
+        if noise is not None and variant != 'relational':
+            raise ValueError(
+                f'noise adds tracks, which the slots of {variant} cannot '
+                "take. Use variant='relational', or noise=None."
             )
         if variant == 'v3':
             channels = round(channels * 2**0.5 / 4) * 4

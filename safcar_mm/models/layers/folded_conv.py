@@ -73,7 +73,7 @@ class FoldedConv:
         key = (x.dtype, x.device, x.shape, *(t._version for t in sources))
         if key == self._key:
             return
-        weight, bias = fuse_conv_bn_weights(
+        folded, bias = fuse_conv_bn_weights(
             conv.weight,
             conv.bias,
             norm.running_mean,
@@ -82,7 +82,7 @@ class FoldedConv:
             norm.weight,
             norm.bias,
         )
-        weight = weight.detach().to(
+        weight = folded.detach().to(
             x.dtype, memory_format=channels_last_format(x)
         )
         if _HAS_ONEDNN_FUSION and x.is_cpu and x.dtype in _onednn_dtypes():

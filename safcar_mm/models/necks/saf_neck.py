@@ -1,6 +1,7 @@
 """Where and how the two pathways are fused."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from mmaction.registry import MODELS
 from mmengine.model import BaseModule
@@ -112,6 +113,6 @@ class SAFNeck(BaseModule):
         return grid
 
     def _fusion(self, stage: int, pathway: int) -> StructuredAttentionFusion:
-        fusions = self.fusions[self.stages.index(stage)]
+        fusions: Any = self.fusions[self.stages.index(stage)]
         # Outputs of one width, such as MViT's patch and class tokens, share.
         return fusions[pathway % len(fusions)]

@@ -10,7 +10,7 @@ from mmaction.registry import MODELS
 from mmaction.structures import ActionDataSample
 from torch import Tensor, nn
 
-from safcar_mm.compat.precision import resolve_precision
+from safcar_mm.compat.hardware import resolve_precision
 from safcar_mm.models import backbone_adapter as adapter
 from safcar_mm.models.fast_path import accelerate
 from safcar_mm.models.heads.box_inputs import BoxInputs
@@ -69,10 +69,10 @@ class SAFCARRecognizer(CheckpointGuard):
         resolve_precision(precision, 'cpu')
         self.precision = precision
         self.max_testing_views = (test_cfg or {}).get('max_testing_views')
-        self.backbone: Any = backbone and _build_backbone(backbone)
+        self.backbone: Any = _build_backbone(backbone) if backbone else None
         if si_head and cls_head:
             si_head = {'num_classes': cls_head['num_classes'], **si_head}
-        self.si_head: Any = si_head and MODELS.build(si_head)
+        self.si_head: Any = MODELS.build(si_head) if si_head else None
         self.neck: Any = None
         self.fused_head: Any = None
         if neck and cls_head:
@@ -95,7 +95,7 @@ class SAFCARRecognizer(CheckpointGuard):
                 )
         # Built last: TSM's optimizer policy takes the last linear layer for
         # the classifier.
-        self.cls_head: Any = cls_head and MODELS.build(cls_head)
+        self.cls_head: Any = MODELS.build(cls_head) if cls_head else None
         if self.head.multi_class and isinstance(
             self.head.loss_cls, CrossEntropyLoss
         ):
@@ -340,7 +340,7 @@ def _preprocessor_config(config: dict | None) -> dict:
     return config
 
 
-def _build_backbone(config: dict) -> nn.Module:
+def _build_backbone(config: dict) -> Any:
     backbone = MODELS.build(config)
     if getattr(backbone, 'pretrained2d', False) and not backbone.pretrained:
         # TSM and Swin would try to load the file `None`.

@@ -1,8 +1,20 @@
-"""Choosing the arithmetic that a device runs fastest."""
+"""Choosing a device, and the arithmetic that it runs fastest."""
 
 import torch
 
 PRECISIONS = ('auto', 'float32', 'bfloat16')
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    """The named device; by default a GPU, if there is one."""
+    gpus = torch.cuda.device_count()
+    name = str(name or ('cuda' if gpus else 'cpu'))
+    known = ['cpu', *(f'cuda:{index}' for index in range(gpus))]
+    if name not in known and not (name == 'cuda' and gpus):
+        raise ValueError(
+            f'There is no device {name!r}; use one of {", ".join(known)}.'
+        )
+    return torch.device(name)
 
 
 def resolve_precision(setting: str, device: str | torch.device) -> torch.dtype:

@@ -1,0 +1,92 @@
+import pytest
+import torch
+from mmengine.config import Config
+
+from safcar_mm.apis.init import write_config
+from safcar_mm.datasets.clips import read_clips
+from tests import tiny
+
+pytestmark = pytest.mark.usefixtures('quick_runners')
+
+
+def init(painted, tmp_path, **options):
+    options = {'clips': painted / 'clips.csv', **options}
+    path = tmp_path / 'mine.py'
+    found = write_config(path, tracks=painted / 'gt.tracks', **options)
+    return found, Config.fromfile(path)
+
+
+def edited_table(painted, tmp_path, *replacements):
+    text = (painted / 'clips.csv').read_text()
+    for old, new in replacements:
+        text = text.replace(old, new)
+    (tmp_path / 'clips.csv').write_text(text, encoding='utf-8')
+    return tmp_path / 'clips.csv'
+
+
+def test_boxes_alone_learn_left_from_right(painted, tmp_path):
+    found, cfg = init(painted, tmp_path)
+    assert found.swapped == [('move left', 'move right')]
+    assert found.categories == ['cup', 'hand']
+    cfg.merge_from_dict({'train_cfg.max_epochs': 80, 'randomness.seed': 0})
+    runner = tiny.make_runner(cfg, tmp_path)
+    runner.train()
+    assert runner.test()['acc/top1'] == 1
+
+
+def test_videos_add_three_heads_a_warm_start_and_validation(painted, tmp_path):
+    table = edited_table(
+        painted, tmp_path, ('clip9,move left,test', 'clip9,move left,val')
+    )
+    _, cfg = init(painted, tmp_path, clips=table, videos=painted / 'videos')
+    tiny.shrink(cfg)
+    cfg.val_dataloader.num_workers = 0
+    cfg.default_hooks.checkpoint = None
+    cfg.optim_wrapper.paramwise_cfg.lr_mult.si_head = 0
+    runner = tiny.make_runner(cfg, tmp_path)
+    before = runner.model.si_head.fc_cls.weight.clone()
+    runner.train()
+    # Only the warm start can have moved it.
+    assert not torch.equal(before, runner.model.si_head.fc_cls.weight)
+    assert (
+        len(runner.val_dataloader.dataset),
+        len(runner.test_dataloader.dataset),
+    ) == (1, 2)
+    heads = {f'acc/{head}_top1' for head in ('boxes', 'video', 'fused')}
+    assert heads < runner.test().keys()
+
+
+def test_several_labels_train_with_sigmoids(painted, tmp_path):
+    table = edited_table(painted, tmp_path, ('move up', 'move up;lift'))
+    _, cfg = init(painted, tmp_path, clips=table)
+    cfg.merge_from_dict({'train_cfg.max_epochs': 80, 'randomness.seed': 0})
+    runner = tiny.make_runner(cfg, tmp_path)
+    runner.train()
+    assert runner.test()['acc/mAP'] == 1
+
+
+def test_names_stay_text_in_the_config(painted, tmp_path):
+    awkward = (
+        "{{$HOME:x}} {{ fileDirname }} '), 1/0 # \\ é " + 'long ' * 20 + 'x'
+    )
+    table = edited_table(painted, tmp_path, ('move up', awkward))
+    _, cfg = init(painted, tmp_path, clips=table)
+    assert tuple(cfg.classes) == read_clips(table).classes
+    assert awkward in cfg.classes
+    # The runner writes the config out again, into logs and checkpoints.
+    assert 'long x' in cfg.pretty_text
+
+
+def test_an_unknown_frame_size_is_found_before_training(painted, tmp_path):
+    table = edited_table(
+        painted, tmp_path, (',width,height', ''), (',96,64', '')
+    )
+    with pytest.raises(ValueError, match="frame size of video 'clip0'"):
+        init(painted, tmp_path, clips=table)
+
+
+def test_an_existing_config_is_kept(painted, tmp_path):
+    (tmp_path / 'mine.py').write_text('mine')
+    with pytest.raises(FileExistsError):
+        init(painted, tmp_path)
+    assert (tmp_path / 'mine.py').read_text() == 'mine'

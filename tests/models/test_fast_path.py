@@ -1,0 +1,114 @@
+import copy
+
+import pytest
+import torch
+from mmaction.models.backbones.resnet_tsm import TemporalShift
+
+from safcar_mm.models.fast_path import accelerate
+from safcar_mm.models.layers import temporal_shift as shifts
+from tests import tiny
+
+DEVICES = ['cpu', pytest.param('cuda', marks=pytest.mark.cuda)]
+BACKBONES = {
+    'tsm18': (tiny.tsm()['backbone'], (8, 3, 64, 64)),
+    'tsm50': (
+        dict(type='ResNetTSM', depth=50, num_segments=4),
+        (4, 3, 64, 64),
+    ),
+    'slowfast': (tiny.slowfast()['backbone'], (2, 3, 4, 64, 64)),
+}
+
+
+@pytest.fixture(autouse=True)
+def exact_convolutions(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, 'allow_tf32', False)
+
+
+def pair(name, device='cpu'):
+    config, shape = BACKBONES[name]
+    stock = tiny.randomise(tiny.build(config)).to(device)
+    fast = copy.deepcopy(stock)
+    accelerate(fast)
+    return stock, fast, torch.randn(shape, device=device)
+
+
+def flat(output):
+    parts = output if isinstance(output, tuple) else [output]
+    return torch.cat([part.flatten() for part in parts]).double()
+
+
+def error(ours, reference):
+    return (flat(ours) - flat(reference)).norm() / flat(reference).norm()
+
+
+@pytest.mark.parametrize('traced', [False, True])
+@pytest.mark.parametrize('device', DEVICES)
+def test_shift_equals_the_hosts_and_keeps_the_layout(
+    device, traced, monkeypatch
+):
+    monkeypatch.setattr(shifts, 'is_tracing', lambda: traced)
+    x = torch.randn(6, 20, 3, 5, device=device, requires_grad=True)
+    ours = shifts.temporal_shift(x.to(memory_format=torch.channels_last), 3, 8)
+    stock = TemporalShift.shift(x, 3, 8)
+    assert torch.equal(ours, stock)
+    assert ours.is_contiguous(memory_format=torch.channels_last)
+    upstream = torch.randn_like(stock)
+    gradients = (torch.autograd.grad(y, x, upstream)[0] for y in (ours, stock))
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize('device', DEVICES)
+@pytest.mark.parametrize('name', BACKBONES)
+def test_training_gives_the_stock_outputs_and_gradients(name, device):
+    stock, fast, x = pair(name, device)
+    assert list(fast.state_dict()) == list(stock.state_dict())
+    outputs, gradients = [], []
+    for model in (fast.double(), stock.double()):
+        outputs.append(model(x.double()))
+        flat(outputs[-1]).square().mean().backward()
+        gradients.append(tuple(p.grad for p in model.parameters()))
+    assert error(*outputs) < 1e-9
+    assert error(*gradients) < 1e-7
+
+
+@pytest.mark.parametrize('device', DEVICES)
+@pytest.mark.parametrize('name', BACKBONES)
+@torch.no_grad()
+def test_folded_inference_gives_the_stock_outputs(name, device):
+    stock, fast, x = pair(name, device)
+    stock.eval(), fast.eval()
+    expected = stock(x)
+    assert error(fast(x), expected) < 1e-5
+    with torch.autocast(device, torch.bfloat16):
+        assert 1e-5 < error(fast(x), expected) < 0.05
+
+
+@torch.no_grad()
+def test_folded_weights_follow_every_change():
+    stock, fast, x = pair('tsm18')
+    stock.eval(), fast.eval()
+    before = fast(x)
+    fast.load_state_dict(tiny.randomise(stock).state_dict())
+    assert error(fast(x), stock(x)) < 1e-5 < error(fast(x), before)
+    for model in (stock, fast):
+        model.conv1.conv.weight.data.mul_(2)
+        model.eval()
+    assert error(fast(x), stock(x)) < 1e-5
+    assert error(copy.deepcopy(fast)(x), stock(x)) < 1e-5
+
+
+def test_other_models_are_untouched():
+    tiny.build(tiny.tsm())
+    stock = tiny.build(tiny.tsm()['backbone'])
+    assert stock.layer1[0].conv2.conv.weight.is_contiguous()
+    assert not [m for m in stock.modules() if 'safcar' in type(m).__module__]
+
+
+@pytest.mark.parametrize('device', DEVICES)
+def test_precision_sets_the_backbones_dtype_only(device):
+    inputs = {k: v.to(device) for k, v in tiny.random_inputs().items()}
+    for precision in ('float32', 'bfloat16'):
+        model = tiny.build(tiny.tsm(precision=precision)).to(device)
+        features = model(inputs)
+        assert features.video.dtype == getattr(torch, precision)
+        assert features.boxes.dtype == torch.float32

@@ -1,0 +1,174 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from mmengine.runner.checkpoint import load_state_dict
+
+from tests import tiny
+
+RELATIONAL = dict(
+    type='SITCNHead', variant='relational', channels=16, num_categories=2
+)
+
+
+def three_heads(**changes):
+    return tiny.tsm(si_head=RELATIONAL, fused_head={}, **changes)
+
+
+def ready(config):
+    return tiny.randomise(tiny.build(config)).eval()
+
+
+def trained(config=None, **meta):
+    model = tiny.build(config or tiny.tsm())
+    model(tiny.random_inputs(), tiny.samples([0, 1], **meta), mode='loss')
+    return model
+
+
+def predict(model, inputs=None, count=2, **meta):
+    inputs = inputs or tiny.random_inputs()
+    with torch.no_grad():
+        return model(inputs, tiny.samples([0] * count, **meta), mode='predict')
+
+
+@pytest.mark.parametrize('config', [tiny.tsm(), three_heads()])
+def test_boxes_reach_all_three_modes(config):
+    model = ready(config)
+    inputs = tiny.random_inputs()
+    moved = dict(inputs, boxes=tiny.random_inputs(seed=1)['boxes'])
+    for run in (
+        lambda x: model(x, stage='head'),
+        lambda x: model(x, stage='neck').video,
+        lambda x: model.parse_losses(model.loss(x, tiny.samples([0, 1])))[0],
+        lambda x: predict(model, x)[0].pred_score,
+    ):
+        assert not torch.allclose(run(inputs), run(moved), atol=1e-7, rtol=0)
+
+
+def test_loss_is_smoothed_cross_entropy():
+    config = tiny.tsm()
+    config['cls_head']['label_smooth_eps'] = 0.2
+    model, inputs = ready(config), tiny.random_inputs(clips=4)
+    loss = model(inputs, tiny.samples([2, 1]), mode='loss')['loss_cls']
+    labels = torch.tensor([2, 2, 1, 1])
+    expected = F.cross_entropy(
+        model(inputs, stage='head'), labels, label_smoothing=0.2
+    )
+    torch.testing.assert_close(loss, expected)
+
+
+@pytest.mark.parametrize('multi_label', [False, True])
+def test_views_pool_by_mean_softmax_or_maximum_sigmoid(multi_label):
+    config = tiny.tsm()
+    if multi_label:
+        config['cls_head'].update(
+            multi_class=True, loss_cls=dict(type='BCELossWithLogits')
+        )
+    model, inputs = ready(config), tiny.random_inputs(clips=6)
+    views = model(inputs, stage='head')[3:]
+    expected = (
+        views.sigmoid().amax(0) if multi_label else views.softmax(1).mean(0)
+    )
+    sample = predict(model, inputs, multi_label=multi_label)[1]
+    torch.testing.assert_close(sample.pred_score, expected, atol=1e-4, rtol=0)
+    assert sample.pred_label.tolist() == [expected.argmax()]
+
+
+def test_three_heads_have_a_loss_and_a_score_each():
+    model = tiny.randomise(tiny.build(three_heads()))
+    losses = model(tiny.random_inputs(), tiny.samples([0, 1]), mode='loss')
+    assert set(losses) == {
+        'loss_boxes',
+        'loss_video',
+        'loss_fused',
+        'top1_acc',
+    }
+    model.parse_losses(losses)[0].backward()
+    assert all(p.grad is not None and p.grad.any() for p in model.parameters())
+    scores = predict(model.eval())[0].stream_scores
+    assert set(scores) == {'boxes', 'video', 'fused'}
+
+
+def test_a_missing_stream_leaves_the_others_score():
+    model, inputs = ready(three_heads()), tiny.random_inputs()
+    both = predict(model, inputs)[0].stream_scores
+    no_video = {key: inputs[key] for key in inputs if key != 'imgs'}
+    no_boxes = dict(inputs, box_mask=torch.zeros_like(inputs['box_mask']))
+    for partial, stream in (
+        (no_video, 'boxes'),
+        (no_boxes, 'video'),
+        (dict(imgs=inputs['imgs']), 'video'),
+    ):
+        score = predict(model, partial)[0].pred_score
+        torch.testing.assert_close(score, both[stream])
+    with pytest.raises(ValueError, match='needs imgs'):
+        predict(ready(tiny.tsm()), no_video)
+
+
+def test_another_frame_count_is_refused():
+    inputs = tiny.random_inputs()
+    inputs['imgs'] = inputs['imgs'][:, :2]
+    with pytest.raises(ValueError, match=r'2 frames and backbone\.num_seg'):
+        tiny.build(tiny.tsm())(inputs)
+
+
+@pytest.mark.parametrize(
+    ('changes', 'message'),
+    [
+        (dict(neck=None), 'give a neck'),
+        (dict(precision='half'), "precision is 'half'"),
+        (
+            dict(data_preprocessor=dict(blending=dict(type='MixupBlending'))),
+            'but not boxes',
+        ),
+        (
+            dict(cls_head=dict(tiny.tsm()['cls_head'], multi_class=True)),
+            'BCELossWithLogits',
+        ),
+    ],
+)
+def test_bad_configs_are_refused(changes, message):
+    with pytest.raises(ValueError, match=message):
+        tiny.build(tiny.tsm(**changes))
+
+
+@pytest.mark.parametrize(
+    ('meta', 'message'),
+    [
+        (dict(class_names=tiny.CLASSES[::-1]), 'class names.*order differs'),
+        (dict(class_names=('a', *tiny.CLASSES[1:])), "only one .* has 'a'"),
+        (dict(category_names=('cup',)), 'category names'),
+    ],
+)
+def test_a_checkpoint_refuses_other_names(meta, message):
+    model = tiny.build(tiny.tsm()).eval()
+    load_state_dict(model, trained(category_names=('hand',)).state_dict())
+    assert model.names['class_names'] == tiny.CLASSES
+    with pytest.raises(ValueError, match=message):
+        predict(model, **meta)
+
+
+def test_a_checkpoint_without_fusion_weights_trains_but_does_not_test():
+    concat = trained(tiny.tsm(neck=dict(type='SAFNeck', mode='concat')))
+    model = tiny.build(tiny.tsm())
+    load_state_dict(model, concat.state_dict())
+    with pytest.raises(ValueError, match=r'lacks.*neck\.fusions'):
+        predict(model)
+    model(tiny.random_inputs(), tiny.samples([0, 1]), mode='loss')
+    assert predict(model)[0].pred_score.sum() == pytest.approx(1)
+
+
+def test_frozen_features_need_base_weights_and_never_move():
+    model = tiny.build(tiny.tsm(freeze_features=True))
+    batch = tiny.random_inputs(), tiny.samples([0, 1])
+    with pytest.raises(ValueError, match='Set load_from to the base model'):
+        model(*batch, mode='loss')
+    base = trained().state_dict()
+    model.load_state_dict(base)
+    model.train()(*batch, mode='loss')['loss_cls'].backward()
+    torch.optim.SGD(model.parameters(), lr=1).step()
+    changed = {
+        key.rpartition('.')[0]
+        for key, value in model.state_dict().items()
+        if not torch.equal(value, base[key])
+    }
+    assert changed == {'cls_head.fc_cls', 'si_head.fc_cls'}

@@ -1,0 +1,73 @@
+"""Building the dataset and reading a sample, against ``json.load``."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.generated import SomethingElse, something_else
+from benchmarks.timing import Options, race
+from safcar_mm import config_path
+from safcar_mm.tracks.formats import convert
+
+
+def _loads(load: Callable[[], Any]) -> Iterator[dict | None]:
+    """Time ``load``; its memory is what the first call adds to the process."""
+    process = psutil.Process()
+    memory = None
+    yield None
+    while True:
+        before, start = process.memory_info().rss, time.perf_counter()
+        loaded = load()
+        seconds = time.perf_counter() - start
+        memory = memory or (process.memory_info().rss - before) / 2**20
+        del loaded
+        yield {'seconds': seconds, 'added_memory_mb': round(memory, 1)}
+
+
+def _json(files: SomethingElse) -> Iterator[dict | None]:
+    return _loads(lambda: [json.loads(p.read_bytes()) for p in files.parts])
+
+
+def _dataset(files: SomethingElse, store: Path) -> Iterator[dict | None]:
+    from mmaction.registry import DATASETS
+    from mmengine.config import Config
+    from mmengine.registry import init_default_scope
+
+    init_default_scope('mmaction')
+    cfg = Config.fromfile(config_path('boxes_v1_comp'))
+    options = dict(
+        type='BoxTrackDataset',
+        ann_file=str(files.split),
+        classes=str(files.labels),
+        track_store=str(store),
+        pipeline=cfg.train_pipeline,
+    )
+
+    def load() -> Any:
+        dataset = DATASETS.build(options)
+        return dataset, dataset[0]
+
+    return _loads(load)
+
+
+def store_open(options: Options) -> dict[str, Any]:
+    """A quarter of Something-Else's size; ``--scale 4`` is the whole."""
+    files = something_else(options.scratch, options.scale / 4)
+    store = options.scratch / 'boxes.tracks'
+    convert('something-else', files.parts, store)
+    result = race(
+        {
+            'ours': partial(_dataset, files, store),
+            'baseline': partial(_json, files),
+        },
+        options.rounds,
+    )
+    ours, baseline = (
+        result[s]['added_memory_mb'] for s in ('ours', 'baseline')
+    )
+    return {'memory_ratio': round(baseline / ours, 1), **result}
