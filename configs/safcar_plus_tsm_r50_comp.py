@@ -12,7 +12,7 @@ open_clip = dict(type='OpenClip', default_size_wh=(427, 240))
 load_boxes = dict(type='LoadBoxTracks', categories=['hand'])
 train_pipeline = [
     open_clip,
-    dict(type='SampleClip', num_box_frames=32, min_span=0.8),
+    dict(type='SampleClip', num_box_frames=32),
     dict(type='LoadClipFrames'),
     load_boxes,
     dict(type='RandomView', size=224),

@@ -3,7 +3,7 @@ train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=15)
 optim_wrapper = dict(
     constructor='SAFCAROptimWrapperConstructor',
     optimizer=dict(type='AdamW', lr=0.003, weight_decay=0.05),
-    paramwise_cfg=dict(lr_mult=dict(backbone=0.05, cls_head=0.3, neck=0.1)),
+    paramwise_cfg=dict(lr_mult=dict(backbone=0.05, neck=0.1)),
 )
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.02, by_epoch=False, end=60),

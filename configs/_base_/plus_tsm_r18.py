@@ -1,5 +1,5 @@
-# Our recipe for boxes and video: one network with three heads. This size, on
-# 112-pixel views, also trains on a CPU.
+# Our recipe for boxes and video: one network with three heads. This size has
+# 112-pixel views and keeps the backbone's ImageNet weights, so a CPU trains it.
 _base_ = 'plus_boxes.py'
 
 model = dict(
@@ -7,7 +7,7 @@ model = dict(
         type='ResNetTSM',
         depth=18,
         pretrained='hf://timm/resnet18.tv_in1k',
-        norm_eval=False,
+        frozen_stages=4,
     ),
     neck=dict(type='SAFNeck', mode='late', channels=128),
     fused_head=dict(),
@@ -28,7 +28,7 @@ custom_hooks = [
     )
 ]
 optim_wrapper = dict(
-    paramwise_cfg=dict(lr_mult=dict(si_head=0.1, fused_head=0.3))
+    paramwise_cfg=dict(lr_mult=dict(si_head=0.1, fused_head=0.1))
 )
 train_dataloader = dict(batch_size=16, num_workers=8)
 test_dataloader = dict(batch_size=4, num_workers=8)

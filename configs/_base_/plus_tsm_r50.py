@@ -1,8 +1,14 @@
-# The same recipe at the paper's size: ResNet-50 on 224-pixel views.
+# The same recipe at the paper's size, for a GPU and thousands of clips:
+# ResNet-50 on 224-pixel views, with the backbone trained too.
 _base_ = 'plus_tsm_r18.py'
 
 model = dict(
-    backbone=dict(depth=50, pretrained='hf://timm/resnet50.tv_in1k'),
+    backbone=dict(
+        depth=50,
+        pretrained='hf://timm/resnet50.tv_in1k',
+        frozen_stages=-1,
+        norm_eval=False,
+    ),
     neck=dict(channels=256),
     cls_head=dict(in_channels=2048),
 )

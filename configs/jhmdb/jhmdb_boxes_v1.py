@@ -14,5 +14,7 @@ train_dataloader = dict(
     batch_size=32, num_workers=0, dataset=dict(pipeline=train_pipeline)
 )
 test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
+custom_hooks = []
+optim_wrapper = dict(paramwise_cfg=dict(lr_mult=dict(si_head=1)))
 train_cfg = dict(max_epochs=40)
 default_hooks = dict(checkpoint=dict(interval=20))

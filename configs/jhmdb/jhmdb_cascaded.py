@@ -1,3 +1,4 @@
 _base_ = 'jhmdb_late.py'
 
-model = dict(neck=dict(mode='cascaded'))
+# The last two stages, so that no gradient has to cross the earlier ones.
+model = dict(neck=dict(mode='cascaded', stages=[2, 3]))

@@ -10,4 +10,4 @@ model = dict(
 train_dataloader = dict(dataset=dict(ann_file='fewshot/novel_5shot.csv'))
 test_dataloader = train_dataloader
 train_cfg = dict(max_epochs=50)
-optim_wrapper = dict(paramwise_cfg=dict(lr_mult=dict(cls_head=1, si_head=1)))
+optim_wrapper = dict(paramwise_cfg=dict(lr_mult=dict(si_head=1)))

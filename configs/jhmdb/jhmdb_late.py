@@ -1,5 +1,6 @@
 # The paper's model on J-HMDB split 1, on the small budget: ResNet-18, 8 frames
-# of 112 pixels, 15 epochs, one centre view. docs/results.md has the commands.
+# of 112 pixels, 15 epochs, one centre view. With 660 clips to learn from, the
+# backbone keeps its ImageNet weights. docs/results.md has the commands.
 _base_ = ['../_base_/runtime.py', '../_base_/adamw_cosine.py']
 
 model = dict(
@@ -8,7 +9,7 @@ model = dict(
         type='ResNetTSM',
         depth=18,
         pretrained='hf://timm/resnet18.tv_in1k',
-        norm_eval=False,
+        frozen_stages=4,
     ),
     si_head=dict(type='SITCNHead', variant='v1', num_slots=1, channels=96),
     neck=dict(type='SAFNeck', mode='late', channels=128),
@@ -50,4 +51,15 @@ train_dataloader = dict(
 test_dataloader = dict(
     dataset=dict(**data, split='test', pipeline=test_pipeline)
 )
+optim_wrapper = dict(paramwise_cfg=dict(lr_mult=dict(si_head=0.1)))
+# The 40 epochs that boxes alone get.
+custom_hooks = [
+    dict(
+        type='BoxWarmStartHook',
+        steps=0,
+        min_epochs=40,
+        batch_size=32,
+        optimizer=_base_.optim_wrapper.optimizer,
+    )
+]
 default_hooks = dict(checkpoint=dict(interval=5))

@@ -173,7 +173,7 @@ model = dict(
 
 train_pipeline = [
     dict(type='OpenClip'),
-    dict(type='SampleClip', num_box_frames=32, min_span=0.8),{load_frames}
+    dict(type='SampleClip', num_box_frames=32),{load_frames}
     dict(type='LoadBoxTracks', categories=categories),
     dict(type='RandomView', size={view}, flip_ratio={0.5 if flip else 0}),
     dict(type='PackBoxTrackInputs'),

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map_only
 
 from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.detection.roi_align import BagRoIExtractor
-from safcar_mm.detection.winograd import WinogradConv
+from safcar_mm.kernels.winograd import WinogradConv
 
 
 def accelerate(model: Any, device: torch.device, dtype: torch.dtype) -> None:

@@ -67,7 +67,7 @@ def test_several_labels_train_with_sigmoids(painted, tmp_path):
 
 def test_names_stay_text_in_the_config(painted, tmp_path):
     awkward = (
-        "{{$HOME:x}} {{ fileDirname }} '), 1/0 # \\ é " + 'long ' * 20 + 'x'
+        "{{$HOME:x}} {{ fileDirname }} ') + 1/0 # \\ é " + 'long ' * 20 + 'x'
     )
     table = edited_table(painted, tmp_path, ('move up', awkward))
     _, cfg = init(painted, tmp_path, clips=table)

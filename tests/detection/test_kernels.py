@@ -4,7 +4,7 @@ from torch import nn
 
 from safcar_mm.detection.accelerate import leading_nms, nms
 from safcar_mm.detection.roi_align import BagRoIExtractor, SingleRoIExtractor
-from safcar_mm.detection.winograd import WinogradConv
+from safcar_mm.kernels.winograd import WinogradConv
 
 
 @pytest.mark.parametrize(

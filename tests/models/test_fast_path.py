@@ -15,6 +15,7 @@ BACKBONES = {
         dict(type='ResNetTSM', depth=50, num_segments=4),
         (4, 3, 64, 64),
     ),
+    'slowonly': (dict(type='ResNet3dSlowOnly', depth=18), (2, 3, 2, 64, 64)),
     'slowfast': (tiny.slowfast()['backbone'], (2, 3, 4, 64, 64)),
 }
 

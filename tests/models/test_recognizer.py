@@ -3,6 +3,8 @@ import torch
 import torch.nn.functional as F
 from mmengine.runner.checkpoint import load_state_dict
 
+from safcar_mm.models.heads.fused_head import FusedHead
+from safcar_mm.models.heads.track_geometry import signed_root
 from tests import tiny
 
 RELATIONAL = dict(
@@ -172,3 +174,33 @@ def test_frozen_features_need_base_weights_and_never_move():
         if not torch.equal(value, base[key])
     }
     assert changed == {'cls_head.fc_cls', 'si_head.fc_cls'}
+
+
+def test_the_fused_head_reads_the_video_under_the_boxes():
+    head = FusedHead(3, si_channels=1, video_channels=1).eval()
+    seen = []
+    head.norm.register_forward_pre_hook(lambda _, args: seen.append(args[0]))
+    grid = torch.tensor([[[1, 2], [4, 8]], [[1, 5], [4, 8]], [[3, 5], [4, 8]]])
+    # The top right cell and half of its neighbour; one cell; no box.
+    boxes = torch.tensor(
+        [[0.25, -1, 1, 0.5], [0.5, 0, 1, 0.5], [0, 0, 0.5, 1]]
+    )
+    inputs = dict(
+        boxes=boxes[None, :, None],
+        box_mask=torch.tensor([[[True], [True], [False]]]),
+    )
+    head(torch.zeros(1, 1), [grid[None, ..., None].float()], inputs)
+    content_and_change = torch.tensor([[5 / 3, 2], [5, 3], [5, 0.5]])
+    torch.testing.assert_close(
+        seen[0][0], signed_root(content_and_change), atol=1e-3, rtol=0
+    )
+
+
+def test_three_heads_train_on_both_pathways_of_slowfast():
+    model = tiny.build(tiny.slowfast(si_head=RELATIONAL, fused_head={}))
+    losses = model(tiny.random_inputs(clips=1), tiny.samples([0]), mode='loss')
+    model.parse_losses(losses)[0].backward()
+    assert model.fused_head.fc_cls.weight.grad.shape == (
+        3,
+        32 + 2 * (72 + 144),
+    )

@@ -5,9 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from benchmarks.clips import make_clips
 from benchmarks.setups import ON_GPU, our_config, quiet_runner, stock_config
 from benchmarks.timing import Options, race, ratio
+from safcar_mm.compat.hardware import resolve_precision
 
 # Batch size and clips a round, on a CPU and on a GPU.
 _SIZES = {
@@ -45,9 +48,9 @@ def _compare(task: str, family: str, options: Options) -> dict[str, Any]:
     count = max(batch_size or 1, round(count * options.scale))
     clips = make_clips(options.scratch / 'clips', count)
     # Equal precision is float32 on a CPU and mixed precision on a GPU.
-    slow, fast = (
-        ('baseline_amp', 'ours') if ON_GPU else ('baseline', 'ours_float32')
-    )
+    slow = 'baseline_amp' if ON_GPU else 'baseline'
+    lowered = not ON_GPU and resolve_precision('auto', 'cpu') != torch.float32
+    fast = 'ours_float32' if lowered else 'ours'
     result = race(
         {
             side: partial(_epochs, side, task, family, clips, batch_size)

@@ -22,8 +22,6 @@ class SampleClip(BatchTransform):
             from the very frames that the video does.
         frame_interval: If given, the span is ``num_frames`` times this many
             frames, as 3D backbones expect. Otherwise it is the whole clip.
-        min_span: In training, the span shrinks to a random share of itself,
-            no less than this.
         num_clips: Temporal views.
         test_mode: Sample evenly, not at random.
     """
@@ -33,14 +31,12 @@ class SampleClip(BatchTransform):
         num_frames: int = 8,
         num_box_frames: int = 16,
         frame_interval: int | None = None,
-        min_span: float = 1.0,
         num_clips: int = 1,
         test_mode: bool = False,
     ) -> None:
         self.num_frames = num_frames
         self.num_box_frames = num_box_frames
         self.frame_interval = frame_interval
-        self.min_span = min_span
         self.num_clips = num_clips
         self.test_mode = test_mode
 
@@ -57,8 +53,7 @@ class SampleClip(BatchTransform):
             place = (np.arange(self.num_clips)[:, None] + 0.5) / self.num_clips
             phase = frame_phase = place
         else:
-            shrink, place, phase = np.random.random((3, *shape))
-            span = span * (1 - shrink * (1 - self.min_span))
+            place, phase = np.random.random((2, *shape))
             # Boxes keep even steps, so that their motion is not distorted.
             frame_phase = (
                 phase

@@ -1,24 +1,25 @@
-"""The third head, on the fused features of both streams."""
+"""The third head, which reads the video where the boxes are."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from safcar_mm.models.backbone_adapter import edit_features
+from safcar_mm.models.heads.track_geometry import signed_root
+from safcar_mm.models.layers.temporal import SequenceBatchNorm
 
 
 class FusedHead(nn.Module):
-    """Classifies the fused features, and weighs the three heads' logits.
+    """Classifies the fused features of both streams.
+
+    Beside the box features, it reads the backbone's last two stages: what
+    lies under the boxes, and how much that changes from frame to frame.
 
     Args:
         num_classes: Number of classes.
         si_channels: Width of the pooled box features.
-        video_channels: Width of the video features, over all pathways.
+        video_channels: Width of the video grids, summed.
         dropout_ratio: Dropout before the classifier.
-        weights: The share of ``boxes``, ``video`` and ``fused`` in the
-            prediction.
     """
 
     def __init__(
@@ -27,64 +28,60 @@ class FusedHead(nn.Module):
         si_channels: int,
         video_channels: int,
         dropout_ratio: float = 0.5,
-        weights: Mapping[str, float] | None = None,
-        box_pooling: bool = False,
-        stream_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.weights = dict(weights or dict(boxes=1.0, video=1.0, fused=1.0))
-        self.box_pooling = box_pooling
-        self.stream_dropout = stream_dropout
+        self.norm = SequenceBatchNorm(2 * video_channels, affine=False)
         self.dropout = nn.Dropout(dropout_ratio)
-        self.fc_cls = nn.Linear(si_channels + video_channels, num_classes)
+        self.fc_cls = nn.Linear(si_channels + 2 * video_channels, num_classes)
         nn.init.normal_(self.fc_cls.weight, std=0.001)
         nn.init.zeros_(self.fc_cls.bias)
 
     def forward(
-        self, boxes: Tensor, video: Any, inputs: Mapping[str, Tensor]
+        self,
+        box_features: Tensor,
+        grids: Sequence[Tensor],
+        inputs: Mapping[str, Tensor],
     ) -> Tensor:
-        """Logits from ``(B, C)`` box features and a backbone's output."""
+        """Logits from ``(B, C)`` features and ``(B, T, H, W, C)`` grids."""
+        num_frames = max(grid.shape[1] for grid in grids)
         pooled = []
-
-        def pool(pathway: int, grid: Tensor) -> Tensor:
-            if self.box_pooling:
-                weights = _box_weights(inputs, *grid.shape[1:4])
-                pooled.append((grid * weights[..., None]).sum((1, 2, 3)))
-            else:
-                pooled.append(grid.float().mean((1, 2, 3)))
-            return grid
-
-        edit_features(video, boxes.shape[0], pool)
-        pixels = torch.cat(pooled, -1)
-        if self.training and self.stream_dropout:
-            draw = torch.rand_like(boxes[:, :1])
-            boxes = boxes * (draw > self.stream_dropout)
-            pixels = pixels * (draw < 1 - self.stream_dropout)
-        return self.fc_cls(self.dropout(torch.cat([boxes, pixels], -1)))
-
-    def combine(self, logits: Mapping[str, Tensor]) -> Tensor:
-        """The weighted mean of the three heads' logits."""
-        terms = [logits[name] * w for name, w in self.weights.items()]
-        return torch.stack(terms).sum(0) / sum(self.weights.values())
+        for grid in grids:
+            weights = _cell_weights(inputs, *grid.shape[1:4]).to(grid.dtype)
+            cells = grid.flatten(2, 3)
+            # The first frame is compared with the second.
+            previous = torch.cat([cells[:, :2][:, -1:], cells[:, :-1]], 1)
+            change = (cells - previous).abs()
+            both = torch.cat([weights @ cells, weights @ change], -1)
+            frames = _nearest(grid.shape[1], num_frames, grid.device)
+            pooled.append(both[:, frames, 0].float())
+        pixels = self.norm(signed_root(torch.cat(pooled, -1))).mean(1)
+        return self.fc_cls(self.dropout(torch.cat([box_features, pixels], -1)))
 
 
-def _box_weights(
+def _cell_weights(
     inputs: Mapping[str, Tensor], frames: int, height: int, width: int
 ) -> Tensor:
-    """``(B, T, H, W)`` weights, summing to 1, of the cells under a box."""
+    """``(B, T, 1, H * W)``: each cell's share of the area under boxes.
+
+    A frame with no box in view is weighted evenly.
+    """
     boxes, mask = inputs['boxes'], inputs['box_mask']
-    steps = torch.arange(frames, device=boxes.device)
-    nearest = (2 * steps + 1) * boxes.shape[1] // (2 * frames)
+    nearest = _nearest(boxes.shape[1], frames, boxes.device)
     boxes, mask = boxes[:, nearest], mask[:, nearest]
 
     def covered(low: Tensor, high: Tensor, cells: int) -> Tensor:
         edges = torch.arange(cells, device=boxes.device)
-        ends = (torch.stack([low, high])[..., None] * cells - edges).clamp(
-            0, 1
-        )
-        return ends[1] - ends[0]
+        ends = torch.stack([low, high])[..., None] * cells - edges
+        return ends[1].clamp(0, 1) - ends[0].clamp(0, 1)
 
     columns = covered(boxes[..., 0], boxes[..., 2], width)
     rows = covered(boxes[..., 1], boxes[..., 3], height) * mask[..., None]
     weights = (rows[..., None] * columns[..., None, :]).amax(2) + 1e-4
-    return weights / weights.sum((1, 2, 3), keepdim=True)
+    weights = weights.flatten(2)[:, :, None]
+    return weights / weights.sum(-1, keepdim=True)
+
+
+def _nearest(count: int, wanted: int, device: torch.device) -> Tensor:
+    """For ``wanted`` even steps of a span, the nearest of ``count`` others."""
+    steps = torch.arange(wanted, device=device)
+    return (2 * steps + 1) * count // (2 * wanted)

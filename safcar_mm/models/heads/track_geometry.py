@@ -94,7 +94,10 @@ def motion_features(tracks: Tracks, num_frames: Tensor) -> Tensor:
             2 * _centre(xyxy) - 1,
             log_size / 2 + 0.5,
             log_size[..., :1] - log_size[..., 1:],
-            *(gain * _root(x) for gain, x in zip(gains, changes, strict=True)),
+            *(
+                gain * signed_root(x)
+                for gain, x in zip(gains, changes, strict=True)
+            ),
             pace.log().expand_as(tracks.seen),
             time.expand_as(tracks.seen),
             tracks.seen,
@@ -145,9 +148,9 @@ def relation_features(xyxy: Tensor, neighbours: Tensor) -> Tensor:
     ]
     return torch.cat(
         [
-            2 * _root(torch.cat([offset, gap], -1)),
-            2 * _root(distance) - 1,
-            3 * _root(torch.cat(motion, -1)),
+            2 * signed_root(torch.cat([offset, gap], -1)),
+            2 * signed_root(distance) - 1,
+            3 * signed_root(torch.cat(motion, -1)),
             _log_size(xyxy)[neighbours] / 2 + 0.5,
         ],
         -1,
@@ -190,6 +193,6 @@ def _offset(x: Tensor) -> Tensor:
     return x - x.mean(-2, keepdim=True)
 
 
-def _root(x: Tensor) -> Tensor:
+def signed_root(x: Tensor) -> Tensor:
     """A signed square root, linear near 0: slight motion still registers."""
     return x * (x.abs() + 0.01).rsqrt()

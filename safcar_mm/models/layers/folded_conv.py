@@ -6,6 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from safcar_mm.kernels.winograd import WinogradConv
+
+# With fewer pixels, reading Winograd's larger weights costs what it saves.
+_WINOGRAD_MIN_PIXELS = 300
 # oneDNN's fused operators took their present form in PyTorch 2.4.
 _HAS_ONEDNN_FUSION = (
     torch.backends.mkldnn.is_available() and torch.__version__ >= '2.4'
@@ -22,6 +26,7 @@ class FoldedConv:
 
     def __init__(self) -> None:
         self._key: tuple | None = None
+        self._winograd: WinogradConv | None = None
 
     def __reduce__(self) -> tuple:
         # Packed weights cannot be copied or pickled, and need not be.
@@ -57,7 +62,10 @@ class FoldedConv:
             return torch.cudnn_convolution_add_relu(
                 x, weight, residual, 1, bias, *shape
             )
-        y = conv._conv_forward(x, weight, bias)
+        if self._winograd is None:
+            y = conv._conv_forward(x, weight, bias)
+        else:
+            y = self._winograd(x)
         if residual is not None:
             y += residual
         return y.relu_() if relu else y
@@ -85,7 +93,15 @@ class FoldedConv:
         weight = folded.detach().to(
             x.dtype, memory_format=channels_last_format(x)
         )
-        if _HAS_ONEDNN_FUSION and x.is_cpu and x.dtype in _onednn_dtypes():
+        self._winograd = None
+        if (
+            x.is_cpu
+            and x.dtype == torch.float32
+            and x.numel() >= _WINOGRAD_MIN_PIXELS * conv.in_channels
+            and WinogradConv.suits(conv)
+        ):
+            self._winograd = WinogradConv(conv, (weight, bias))
+        elif _HAS_ONEDNN_FUSION and x.is_cpu and x.dtype in _onednn_dtypes():
             weight = torch.ops.mkldnn._reorder_convolution_weight(
                 weight,
                 conv.padding,

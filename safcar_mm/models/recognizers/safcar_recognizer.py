@@ -69,33 +69,18 @@ class SAFCARRecognizer(CheckpointGuard):
         resolve_precision(precision, 'cpu')
         self.precision = precision
         self.max_testing_views = (test_cfg or {}).get('max_testing_views')
-        self.backbone: Any = _build_backbone(backbone) if backbone else None
+        self.backbone: Any = _build_backbone(backbone)
         if si_head and cls_head:
             si_head = {'num_classes': cls_head['num_classes'], **si_head}
-        self.si_head: Any = MODELS.build(si_head) if si_head else None
+        self.si_head: Any = _build(si_head)
         self.neck: Any = None
         self.fused_head: Any = None
+        self._watched_stages: list[int] = []
         if neck and cls_head:
-            widths = adapter.stage_channels(self.backbone) or [
-                [cls_head['in_channels']]
-            ]
-            self.neck = MODELS.build(
-                dict(
-                    neck,
-                    si_channels=self.si_head.channels,
-                    video_channels=widths,
-                )
-            )
-            if fused_head is not None:
-                self.fused_head = FusedHead(
-                    cls_head['num_classes'],
-                    self.si_head.in_channels,
-                    sum(widths[-1]),
-                    **fused_head,
-                )
+            self._build_fusion(neck, fused_head, cls_head)
         # Built last: TSM's optimizer policy takes the last linear layer for
         # the classifier.
-        self.cls_head: Any = MODELS.build(cls_head) if cls_head else None
+        self.cls_head: Any = _build(cls_head)
         if self.head.multi_class and isinstance(
             self.head.loss_cls, CrossEntropyLoss
         ):
@@ -109,6 +94,25 @@ class SAFCARRecognizer(CheckpointGuard):
             for classifiers in self.classifiers().values():
                 for classifier in classifiers:
                     classifier.requires_grad_(True)
+
+    def _build_fusion(
+        self, neck: dict, fused_head: dict | None, cls_head: dict
+    ) -> None:
+        widths = adapter.stage_channels(self.backbone)
+        widths = widths or [[cls_head['in_channels']]]
+        self.neck = MODELS.build(
+            dict(
+                neck, si_channels=self.si_head.channels, video_channels=widths
+            )
+        )
+        if fused_head is not None:
+            self._watched_stages = list(range(len(widths)))[-2:-1]
+            self.fused_head = FusedHead(
+                cls_head['num_classes'],
+                self.si_head.in_channels,
+                sum(map(sum, widths[-2:])),
+                **fused_head,
+            )
 
     @property
     def head(self) -> Any:
@@ -130,7 +134,10 @@ class SAFCARRecognizer(CheckpointGuard):
         super().train(mode)
         if self.freeze_features:
             encoder = self.si_head and self.si_head.encoder
-            for part in filter(None, (self.backbone, self.neck, encoder)):
+            norm = self.fused_head and self.fused_head.norm
+            for part in filter(
+                None, (self.backbone, self.neck, encoder, norm)
+            ):
                 part.eval()
         return self
 
@@ -175,7 +182,9 @@ class SAFCARRecognizer(CheckpointGuard):
             with self._autocast(pixels.device):
                 if boxes is not None:
                     fused_pass = FusedPass(self.si_head, self.neck, boxes)
-                    return fused_pass.run(self.backbone, pixels)
+                    return fused_pass.run(
+                        self.backbone, pixels, self._watched_stages
+                    )
                 video = self.backbone(pixels)
         elif boxes is not None:
             tokens = self.si_head.encode(boxes)
@@ -197,7 +206,7 @@ class SAFCARRecognizer(CheckpointGuard):
         if not self.fused_head or len(logits) == 1:
             return {COMBINED: torch.stack(list(logits.values())).sum(0)}
         logits['fused'] = self.fused_head(
-            self.si_head.pool(fused.boxes), fused.video, inputs
+            self.si_head.pool(fused.boxes), fused.grids, inputs
         ).float()
         logits[COMBINED] = self.combine(logits, objective.has_boxes(inputs))
         return logits
@@ -206,7 +215,7 @@ class SAFCARRecognizer(CheckpointGuard):
         """One set of logits from those of :meth:`classifiers`."""
         if not self.fused_head:
             return logits[COMBINED]
-        combined = self.fused_head.combine(logits)
+        combined = (logits['boxes'] + logits['video'] + logits['fused']) / 3
         return torch.where(has_boxes[:, None], combined, logits['video'])
 
     def start_training(self, sample: ActionDataSample) -> None:
@@ -340,12 +349,20 @@ def _preprocessor_config(config: dict | None) -> dict:
     return config
 
 
-def _build_backbone(config: dict) -> Any:
+def _build(config: dict | None) -> Any:
+    return MODELS.build(config) if config else None
+
+
+def _build_backbone(config: dict | None) -> Any:
+    if not config:
+        return None
     backbone = MODELS.build(config)
     if getattr(backbone, 'pretrained2d', False) and not backbone.pretrained:
         # TSM and Swin would try to load the file `None`.
         backbone.pretrained2d = False
     accelerate(backbone)
+    # This applies `frozen_stages`, before an optimizer or a wrapper is built.
+    backbone.train()
     return backbone
 
 

@@ -1,5 +1,7 @@
 """The forward pass through both pathways and the fusion between them."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -19,10 +21,13 @@ class StreamFeatures(NamedTuple):
     Attributes:
         video: The backbone's output, in the backbone's own layout.
         boxes: ``(B, T, C)`` tokens of the SI pathway.
+        grids: After fusion, ``(B, T, H, W, C)`` views of the watched stages
+            and of ``video``.
     """
 
     video: Any
     boxes: Tensor | None
+    grids: Sequence[Tensor] = ()
 
 
 class FusedPass:
@@ -38,21 +43,29 @@ class FusedPass:
             self.features = si_head.embed(boxes)
 
     def run(
-        self, backbone: Any, pixels: Tensor
+        self, backbone: Any, pixels: Tensor, watched: Sequence[int]
     ) -> tuple[StreamFeatures, StreamFeatures]:
-        """Both pathways' outputs, before and after late fusion."""
-        inner = [s for s in self.neck.stages if s != LAST_STAGE]
-        with editing_stages(backbone, inner, self.num_clips, self._fuse):
+        """Both pathways' outputs, before and after late fusion.
+
+        The outputs of the ``watched`` stages of the backbone are kept too.
+        """
+        grids = []
+
+        def visit(stage: int, pathway: int, grid: Tensor) -> Tensor:
+            if stage in self.neck.stages:
+                grid = self._fuse(stage, pathway, grid)
+            if stage in (*watched, LAST_STAGE):
+                grids.append(grid)
+            return grid
+
+        inner = sorted({*self.neck.stages, *watched} - {LAST_STAGE})
+        with editing_stages(backbone, inner, self.num_clips, visit):
             video = backbone(pixels)
         separate = StreamFeatures(video, self._tokens())
-        if self.neck.mode != 'late':
-            return separate, separate
         video = edit_features(
-            video,
-            self.num_clips,
-            lambda pathway, grid: self._fuse(LAST_STAGE, pathway, grid),
+            video, self.num_clips, partial(visit, LAST_STAGE)
         )
-        return separate, StreamFeatures(video, self._tokens())
+        return separate, StreamFeatures(video, self._tokens(), grids)
 
     def _fuse(self, stage: int, pathway: int, grid: Tensor) -> Tensor:
         tokens = self._tokens(

@@ -1,15 +1,16 @@
 """3x3 convolution with a quarter of the multiplications.
 
 This is Winograd's F(4x4, 3x3), after Lavin and Gray, "Fast Algorithms for
-Convolutional Neural Networks" (2016). Such layers are most of a detector's
+Convolutional Neural Networks" (2016). Such layers are much of a ResNet's
 work, and PyTorch computes them directly on a CPU.
 
 Tiling, padding and the transform along one axis are one sparse matrix, which
 is applied as an embedding bag: by far the fastest sparse product at hand.
 """
 
+import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -52,31 +53,44 @@ _TILES_AT_ONCE = 320
 
 
 class WinogradConv(nn.Module):
-    """Stands in for a float32 CPU convolution, at inference only."""
+    """Stands in for a float32 CPU convolution, at inference only.
 
-    def __init__(self, conv: nn.Conv2d) -> None:
+    Args:
+        conv: A layer that it :meth:`suits`.
+        parameters: A weight and a bias to use in place of the layer's.
+    """
+
+    def __init__(
+        self, conv: Any, parameters: tuple[Tensor, Tensor] | None = None
+    ) -> None:
         super().__init__()
+        weight, bias = parameters or (conv.weight, conv.bias)
         both = torch.kron(_KERNEL_TRANSFORM, _KERNEL_TRANSFORM)
-        weight = conv.weight.detach().flatten(2)
-        self.kernels = torch.einsum('fk,oik->fio', both, weight).contiguous()
-        no_bias = weight.new_zeros(conv.out_channels)
-        self.bias = no_bias if conv.bias is None else conv.bias.detach()
+        taps = weight.detach().flatten(2).permute(2, 1, 0).flatten(1)
+        self.kernels = (both @ taps).view(36, conv.in_channels, -1)
+        no_bias = taps.new_zeros(conv.out_channels)
+        self.bias = no_bias if bias is None else bias.detach()
 
     @staticmethod
     def suits(module: nn.Module) -> bool:
-        """Whether a layer is a plain 3x3 convolution, wide enough to gain."""
+        """Whether a layer is 3x3 in each frame, and wide enough to gain."""
+        if not isinstance(module, nn.Conv2d | nn.Conv3d):
+            return False
+        time = len(module.kernel_size) - 2
         return (
-            type(module) is nn.Conv2d
-            and module.kernel_size == (3, 3)
-            and module.stride == module.padding == module.dilation == (1, 1)
+            type(module) in (nn.Conv2d, nn.Conv3d)
+            and module.kernel_size == (1,) * time + (3, 3)
+            and module.padding == (0,) * time + (1, 1)
+            and {*module.stride, *module.dilation} == {1}
             and (module.groups, module.padding_mode) == (1, 'zeros')
             and min(module.in_channels, module.out_channels) >= 64
         )
 
     def forward(self, maps: Tensor) -> Tensor:
-        """Convolve ``(B, C, H, W)``; the result is channels-last."""
-        batch, channels, height, width = maps.shape
-        lines = maps.permute(0, 2, 3, 1).contiguous()
+        """Convolve ``(B, C, ..., H, W)``; the result is channels-last."""
+        lines = maps.movedim(1, -1).contiguous()
+        *frames, height, width, channels = lines.shape
+        batch = math.prod(frames)
         result = maps.new_empty(batch * height, width, len(self.bias))
         for band in _bands(batch, height, width):
             tiles = band.across(band.down(lines)).view(36, -1, channels)
@@ -84,7 +98,7 @@ class WinogradConv(nn.Module):
             pixels = band.back_down(band.back_across(mixed))
             target = result[band.lines]
             torch.add(pixels.view_as(target), self.bias, out=target)
-        return result.view(batch, height, width, -1).permute(0, 3, 1, 2)
+        return result.view(*frames, height, width, -1).movedim(-1, 1)
 
 
 class _SparseProduct:

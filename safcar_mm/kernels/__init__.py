@@ -1,0 +1,1 @@
+"""Arithmetic that recognition and detection share."""
