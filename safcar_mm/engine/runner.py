@@ -9,7 +9,7 @@ import torch
 from mmaction.registry import RUNNERS
 from mmengine.config import Config
 from mmengine.device import get_device
-from mmengine.dist import barrier, is_distributed, master_only
+from mmengine.dist import is_distributed, master_only
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import Runner
 from torch import nn
@@ -116,10 +116,9 @@ class SAFCARRunner(Runner):
                 f'{self.work_dir} already holds {earlier[-1].name}. Pass '
                 f'--resume, choose another --work-dir, or {_OVERWRITE}.'
             )
-        barrier()
         # A later --resume must not find the run that this one replaces.
         for path in earlier:
-            if not (self._load_from and path.samefile(self._load_from)):
+            if path.resolve() != Path(self._load_from or '').resolve():
                 path.unlink(missing_ok=True)
 
 

@@ -52,6 +52,17 @@ _OUTPUT_TRANSFORM = np.array(
 _TILES_AT_ONCE = 320
 
 
+def is_plain_conv(module: nn.Module) -> bool:
+    """Whether a layer convolves in 2D or 3D, and does nothing else."""
+    # MMCV's wrappers only add support for empty inputs.
+    homes = ('torch.nn.modules.conv', 'mmcv.cnn.bricks.wrappers')
+    return (
+        isinstance(module, nn.Conv2d | nn.Conv3d)
+        and type(module).__module__ in homes
+        and module.padding_mode == 'zeros'
+    )
+
+
 class WinogradConv(nn.Module):
     """Stands in for a float32 CPU convolution, at inference only.
 
@@ -72,17 +83,16 @@ class WinogradConv(nn.Module):
         self.bias = no_bias if bias is None else bias.detach()
 
     @staticmethod
-    def suits(module: nn.Module) -> bool:
+    def suits(module: Any) -> bool:
         """Whether a layer is 3x3 in each frame, and wide enough to gain."""
-        if not isinstance(module, nn.Conv2d | nn.Conv3d):
+        if not is_plain_conv(module):
             return False
         time = len(module.kernel_size) - 2
         return (
-            type(module) in (nn.Conv2d, nn.Conv3d)
-            and module.kernel_size == (1,) * time + (3, 3)
+            module.kernel_size == (1,) * time + (3, 3)
             and module.padding == (0,) * time + (1, 1)
             and {*module.stride, *module.dilation} == {1}
-            and (module.groups, module.padding_mode) == (1, 'zeros')
+            and module.groups == 1
             and min(module.in_channels, module.out_channels) >= 64
         )
 

@@ -12,6 +12,7 @@ from mmaction.models.backbones.resnet_tsm import TemporalShift
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
+from safcar_mm.kernels.winograd import is_plain_conv
 from safcar_mm.models.layers.folded_conv import (
     FoldedConv,
     channels_last_format,
@@ -123,7 +124,7 @@ def _is_conv_norm_relu(module: Any) -> bool:
         return False
     conv = getattr(module.conv, 'net', module.conv)
     return (
-        isinstance(conv, nn.Conv2d | nn.Conv3d)
+        is_plain_conv(conv)
         and module.order == ('conv', 'norm', 'act')
         and not module.with_explicit_padding
         and not module.with_spectral_norm

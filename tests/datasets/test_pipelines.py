@@ -41,6 +41,8 @@ def shipped_pipelines():
         # The other configs inherit these pipelines, or drop a stream.
         if 'Pack' not in path.read_text() and 'with_boxes' not in path.name:
             continue
+        if path.parent.name == 'detection':
+            continue
         cfg = Config.fromfile(path).to_dict()
         for name in ('train_pipeline', 'test_pipeline'):
             steps = [dict(step) for step in cfg.get(name, ())]

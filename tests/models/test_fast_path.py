@@ -80,6 +80,8 @@ def test_folded_inference_gives_the_stock_outputs(name, device):
     stock.eval(), fast.eval()
     expected = stock(x)
     assert error(fast(x), expected) < 1e-5
+    if device == 'cpu' and name != 'slowfast':
+        assert fast.layer1[0].conv2._folded._winograd is not None
     with torch.autocast(device, torch.bfloat16):
         assert 1e-5 < error(fast(x), expected) < 0.05
 

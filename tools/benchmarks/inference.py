@@ -12,8 +12,11 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from benchmarks.clips import make_clips
 from benchmarks.timing import Options, race, ratio
+from safcar_mm.compat.hardware import choose_device, resolve_precision
 
 _STOCK = (
     'mmaction::recognition/tsm/'
@@ -25,15 +28,16 @@ _CLIPS = 4
 def predict(options: Options) -> dict[str, Any]:
     """``Predictor`` against ``inference_recognizer``, on a GPU if any."""
     videos, _, checkpoint = _apart(_prepare, options)
-    result = race(
-        {
-            'ours': partial(_ours, videos, checkpoint, 'auto'),
-            'ours_float32': partial(_ours, videos, checkpoint, 'float32'),
-            'baseline': partial(_stock, videos, None),
-        },
-        options.rounds,
-    )
-    equal = ratio(result, 'baseline', 'ours_float32')
+    sides = {
+        'ours': partial(_ours, videos, checkpoint, 'auto'),
+        'baseline': partial(_stock, videos, None),
+    }
+    exact = 'ours'
+    if resolve_precision('auto', choose_device(None)) != torch.float32:
+        exact = 'ours_float32'
+        sides[exact] = partial(_ours, videos, checkpoint, 'float32')
+    result = race(sides, options.rounds)
+    equal = ratio(result, 'baseline', exact)
     return {'speedup_equal_precision': equal, 'videos': len(videos), **result}
 
 
@@ -81,7 +85,6 @@ def _export(options: Options) -> tuple[list[Path], Path, Path, Path]:
 
 def _prepare(options: Options) -> tuple[list[Path], Path, Path]:
     """The videos of a round, a config that finds them, and a checkpoint."""
-    import torch
     from mmengine import Config
 
     from safcar_mm import config_path
@@ -131,7 +134,6 @@ def _ours(
 
 def _stock_model(device: str | None) -> tuple[Any, Any]:
     """Stock TSM with random weights, and its test pipeline."""
-    import torch
     from mmaction.apis import init_recognizer
     from mmengine.dataset import Compose
     from mmengine.hub import get_config
@@ -164,7 +166,6 @@ def _stock_views(model: Any, pipeline: Any, video: Path) -> list[dict]:
 
 def _export_stock(videos: list[Path], out: Path) -> None:
     """Stock TSM, through the same exporter and the same quantiser."""
-    import torch
 
     from safcar_mm.apis.onnx_graph import quantize_backbone
 

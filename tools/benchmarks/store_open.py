@@ -33,7 +33,7 @@ def _json(files: SomethingElse) -> Iterator[dict | None]:
     return _loads(lambda: [json.loads(p.read_bytes()) for p in files.parts])
 
 
-def _dataset(files: SomethingElse, store: Path) -> Iterator[dict | None]:
+def _builder(files: SomethingElse, store: Path) -> Callable[[], Any]:
     from mmaction.registry import DATASETS
     from mmengine.config import Config
     from mmengine.registry import init_default_scope
@@ -47,12 +47,36 @@ def _dataset(files: SomethingElse, store: Path) -> Iterator[dict | None]:
         track_store=str(store),
         pipeline=cfg.train_pipeline,
     )
+    return partial(DATASETS.build, options)
+
+
+def _dataset(files: SomethingElse, store: Path) -> Iterator[dict | None]:
+    build = _builder(files, store)
 
     def load() -> Any:
-        dataset = DATASETS.build(options)
+        dataset = build()
         return dataset, dataset[0]
 
     return _loads(load)
+
+
+def _worker_memory(dataset: Any, num_workers: int) -> list[int]:
+    """All workers' private megabytes, after each quarter of an epoch."""
+    from torch.utils.data import DataLoader
+
+    from safcar_mm.datasets.collate import collate_clips
+
+    others = set(psutil.Process().children())
+    loader = DataLoader(
+        dataset, 32, True, num_workers=num_workers, collate_fn=collate_clips
+    )
+    marks = {len(loader) * quarter // 4 - 1 for quarter in (1, 2, 3, 4)}
+    sizes = []
+    for step, _ in enumerate(loader):
+        if step in marks:
+            workers = set(psutil.Process().children()) - others
+            sizes.append(sum(w.memory_full_info().uss for w in workers) >> 20)
+    return sizes
 
 
 def store_open(options: Options) -> dict[str, Any]:
@@ -70,4 +94,9 @@ def store_open(options: Options) -> dict[str, Any]:
     ours, baseline = (
         result[s]['added_memory_mb'] for s in ('ours', 'baseline')
     )
-    return {'memory_ratio': round(baseline / ours, 1), **result}
+    dataset = _builder(files, store)()
+    return {
+        'memory_ratio': round(baseline / ours, 1),
+        **result,
+        'worker_memory_mb': {n: _worker_memory(dataset, n) for n in (1, 4)},
+    }
