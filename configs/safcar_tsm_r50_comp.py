@@ -4,6 +4,7 @@ _base_ = '_base_/runtime.py'
 
 model = dict(
     type='SAFCARRecognizer',
+    compile_backbone=True,
     backbone=dict(
         type='ResNetTSM',
         depth=50,

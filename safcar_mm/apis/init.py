@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import fill
@@ -43,7 +44,7 @@ class InitSummary:
     """
 
     classes: tuple[str, ...]
-    categories: list[str]
+    categories: Sequence[str]
     swapped: list[tuple[str, str]]
     unflipped: list[str]
     splits: tuple[str, ...]
@@ -56,6 +57,7 @@ def write_config(
     clips: str | Path,
     videos: str | Path | None = None,
     boxes_only: bool = False,
+    categories: Sequence[str] | None = None,
     size: str = 'small',
     flip: bool = True,
     overwrite: bool = False,
@@ -68,6 +70,8 @@ def write_config(
         clips: A clip list. With no ``split`` column, every clip trains.
         videos: The folder of videos; without it, boxes alone are used.
         boxes_only: Take only the frame sizes from ``videos``.
+        categories: The box categories that the model tells apart; by
+            default, the common ones.
         size: A key of ``SIZES``.
         flip: Whether training may mirror clips.
         overwrite: Replace ``out`` if it exists.
@@ -81,7 +85,15 @@ def write_config(
     if not finder:
         _check_sizes_known(listed, store)
     training = listed.select('train' if listed.splits else None)
-    categories = _common_categories(training, store)
+    if categories is None:
+        categories = _common_categories(training, store)
+    stored = {name.casefold() for name in store.category_names}
+    for name in categories:
+        if name.casefold() not in stored:
+            raise ValueError(
+                f'{tracks} has no category {name!r}. `safcar-mm inspect` '
+                'lists those that it has.'
+            )
     data = [
         f'ann_file={_path_literal(clips)}',
         f'track_store={_path_literal(tracks)}',
@@ -137,7 +149,7 @@ def _common_categories(training: ClipList, store: TrackStore) -> list[str]:
 def _render(
     clips: ClipList,
     num_training_clips: int,
-    categories: list[str],
+    categories: Sequence[str],
     data: list[str],
     *,
     with_video: bool,
@@ -216,7 +228,7 @@ def _loaders(splits: tuple[str, ...]) -> str:
     return text
 
 
-def _name_list(names: tuple[str, ...] | list[str]) -> str:
+def _name_list(names: Sequence[str]) -> str:
     # Spaces inside a name are masked, so that lines break between names.
     masked = ' '.join(f'{_literal(n)},'.replace(' ', '\0') for n in names)
     lines = fill(

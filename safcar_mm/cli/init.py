@@ -17,6 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='store_true',
         help='take only the frame sizes from --videos',
     )
+    parser.add_argument(
+        '--categories',
+        nargs='*',
+        metavar='NAME',
+        help='tell only these categories apart. To recognise verbs on new '
+        'objects, name the actors alone, such as hand',
+    )
     parser.add_argument('--out', required=True, metavar='CONFIG')
     parser.add_argument(
         '--size',
@@ -40,6 +47,7 @@ def run(args: argparse.Namespace) -> None:
         clips=args.clips,
         videos=args.videos,
         boxes_only=args.boxes_only,
+        categories=args.categories,
         size=args.size,
         flip=not args.no_flip,
         overwrite=args.overwrite,

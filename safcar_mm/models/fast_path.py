@@ -4,6 +4,10 @@ Modules are switched to subclasses of their own class, so parameter names stay
 the same and no other model in the process is touched.
 """
 
+import shutil
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -117,6 +121,26 @@ def accelerate(backbone: nn.Module) -> None:
     for module in modules:
         if type(module) in _FAST_BLOCKS and _is_plain_block(module):
             module.__class__ = _FAST_BLOCKS[type(module)]
+
+
+def run_compiled(backbone: nn.Module, pixels: Tensor) -> Any:
+    """Train ``backbone`` on a GPU as compiled CUDA graphs.
+
+    Launching the kernels takes as long as running them, so compiling gains
+    only together with graphs.
+    """
+    return _compiled_call()(backbone, pixels)
+
+
+@cache
+def _compiled_call() -> Callable:
+    def call(backbone: nn.Module, pixels: Tensor) -> Any:
+        return backbone(pixels)
+
+    # Triton builds its launchers with the system's C compiler.
+    if not (find_spec('triton') and shutil.which('gcc')):
+        return call
+    return torch.compile(call, dynamic=False, mode='reduce-overhead')
 
 
 def _is_conv_norm_relu(module: Any) -> bool:

@@ -85,6 +85,14 @@ def test_an_unknown_frame_size_is_found_before_training(painted, tmp_path):
         init(painted, tmp_path, clips=table)
 
 
+def test_named_categories_leave_the_others_anonymous(painted, tmp_path):
+    with pytest.raises(ValueError, match="no category 'foot'"):
+        init(painted, tmp_path, categories=['foot'])
+    _, cfg = init(painted, tmp_path, categories=['Hand'])
+    clip = tiny.make_runner(cfg, tmp_path).test_dataloader.dataset[0]
+    assert clip['inputs']['box_categories'].tolist() == [[1, 0]]
+
+
 def test_an_existing_config_is_kept(painted, tmp_path):
     (tmp_path / 'mine.py').write_text('mine')
     with pytest.raises(FileExistsError):

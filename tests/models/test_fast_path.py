@@ -115,3 +115,24 @@ def test_precision_sets_the_backbones_dtype_only(device):
         features = model(inputs)
         assert features.video.dtype == getattr(torch, precision)
         assert features.boxes.dtype == torch.float32
+
+
+@pytest.mark.cuda
+def test_compiled_training_follows_eager_training():
+    inputs = {k: v.cuda() for k, v in tiny.random_inputs(clips=4).items()}
+    updates = []
+    for compiled in (False, True):
+        config = tiny.tsm(si_head=None, neck=None, compile_backbone=compiled)
+        config['cls_head']['dropout_ratio'] = 0
+        torch.manual_seed(0)
+        model = tiny.build(config).cuda()
+        before = flat(tuple(model.backbone.parameters()))
+        optimizer = torch.optim.SGD(model.parameters(), lr=1e-5)
+        # Graphs are recorded in the first steps, and replayed in the later.
+        for label in (0, 1, 2, 1, 0):
+            samples = tiny.samples([label] * 4)
+            model(inputs, samples, mode='loss')['loss_cls'].backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        updates.append(flat(tuple(model.backbone.parameters())) - before)
+    assert error(*updates) < 0.05

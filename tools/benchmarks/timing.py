@@ -122,7 +122,8 @@ def _serve(contender: Contender, pipe: Connection) -> None:
         }
         if cuda:
             row['gpu'] = cuda.get_device_name()
-            row['peak_gpu_memory_mb'] = cuda.max_memory_allocated() // 2**20
+            # MMEngine's logger resets the peak; what is reserved stays.
+            row['gpu_memory_mb'] = cuda.memory_reserved() // 2**20
         pipe.send({**row, **findings})
 
 

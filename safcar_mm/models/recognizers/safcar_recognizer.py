@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from safcar_mm.compat.hardware import resolve_precision
 from safcar_mm.models import backbone_adapter as adapter
-from safcar_mm.models.fast_path import accelerate
+from safcar_mm.models.fast_path import accelerate, run_compiled
 from safcar_mm.models.heads.box_inputs import BoxInputs
 from safcar_mm.models.heads.fused_head import FusedHead
 from safcar_mm.models.recognizers import objective
@@ -43,6 +43,9 @@ class SAFCARRecognizer(CheckpointGuard):
             may be missing.
         precision: ``auto`` runs the backbone and the fusion in bfloat16
             where the hardware has it; or ``float32``, or ``bfloat16``.
+        compile_backbone: On a GPU, train the backbone through
+            ``torch.compile``, which takes a minute or two at the start. It
+            is skipped where fusion reads the backbone's inner stages.
         freeze_features: Train the classifiers alone, for few-shot transfer.
             BatchNorm statistics are frozen too.
         data_preprocessor: Arguments of ``BoxTrackDataPreprocessor``, which
@@ -59,6 +62,7 @@ class SAFCARRecognizer(CheckpointGuard):
         neck: dict | None = None,
         fused_head: dict | None = None,
         precision: str = 'auto',
+        compile_backbone: bool = False,
         freeze_features: bool = False,
         data_preprocessor: dict | None = None,
         train_cfg: dict | None = None,
@@ -88,6 +92,7 @@ class SAFCARRecognizer(CheckpointGuard):
                 'multi_class=True needs a loss over sigmoids: '
                 "loss_cls=dict(type='BCELossWithLogits')."
             )
+        self.compile_backbone = compile_backbone
         self.freeze_features = freeze_features
         if freeze_features:
             self.requires_grad_(False)
@@ -183,9 +188,12 @@ class SAFCARRecognizer(CheckpointGuard):
                 if boxes is not None:
                     fused_pass = FusedPass(self.si_head, self.neck, boxes)
                     return fused_pass.run(
-                        self.backbone, pixels, self._watched_stages
+                        self.backbone,
+                        self._run_backbone,
+                        pixels,
+                        self._watched_stages,
                     )
-                video = self.backbone(pixels)
+                video = self._run_backbone(pixels)
         elif boxes is not None:
             tokens = self.si_head.encode(boxes)
         return StreamFeatures(video, tokens), StreamFeatures(video, tokens)
@@ -334,6 +342,11 @@ class SAFCARRecognizer(CheckpointGuard):
                 )
         format_shape = self.data_preprocessor.format_shape
         return adapter.arrange_clips(clips, format_shape), boxes
+
+    def _run_backbone(self, pixels: Tensor) -> Any:
+        if self.compile_backbone and pixels.is_cuda and self.backbone.training:
+            return run_compiled(self.backbone, pixels)
+        return self.backbone(pixels)
 
     def _autocast(self, device: torch.device) -> AbstractContextManager:
         dtype = resolve_precision(self.precision, device)

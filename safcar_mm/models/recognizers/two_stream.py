@@ -1,6 +1,6 @@
 """The forward pass through both pathways and the fusion between them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -43,11 +43,16 @@ class FusedPass:
             self.features = si_head.embed(boxes)
 
     def run(
-        self, backbone: Any, pixels: Tensor, watched: Sequence[int]
+        self,
+        backbone: Any,
+        run_whole: Callable[[Tensor], Any],
+        pixels: Tensor,
+        watched: Sequence[int],
     ) -> tuple[StreamFeatures, StreamFeatures]:
         """Both pathways' outputs, before and after late fusion.
 
         The outputs of the ``watched`` stages of the backbone are kept too.
+        ``run_whole`` runs the backbone when no inner stage is needed.
         """
         grids = []
 
@@ -60,7 +65,7 @@ class FusedPass:
 
         inner = sorted({*self.neck.stages, *watched} - {LAST_STAGE})
         with editing_stages(backbone, inner, self.num_clips, visit):
-            video = backbone(pixels)
+            video = backbone(pixels) if inner else run_whole(pixels)
         separate = StreamFeatures(video, self._tokens())
         video = edit_features(
             video, self.num_clips, partial(visit, LAST_STAGE)
