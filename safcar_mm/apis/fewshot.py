@@ -142,7 +142,9 @@ def _metrics(model: Any, test: fewshot.Features) -> dict[str, float]:
 
 
 def _save(model: Any, cfg: Config, dataset: Any, path: Path) -> None:
-    meta = dict(cfg=cfg.pretty_text, dataset_meta=dataset.metainfo)
+    # Formatting the text would take longer than the fit.
+    text = Config(cfg.to_dict(), format_python_code=False).pretty_text
+    meta = dict(cfg=text, dataset_meta=dataset.metainfo)
     weights = {name: value.cpu() for name, value in model.state_dict().items()}
     with path.open('wb') as file:
         torch.save(dict(meta=meta, state_dict=weights), file)
