@@ -10,7 +10,7 @@ from mmaction.registry import RUNNERS
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.dist import is_distributed, master_only
-from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.model import MMDistributedDataParallel
 from mmengine.runner import Runner
 from torch import nn
 
@@ -92,13 +92,6 @@ class SAFCARRunner(Runner):
             super().save_checkpoint(
                 str(partial.parent), partial.name, *args, **kwargs
             )
-
-    @property
-    def bare_model(self) -> Any:
-        """The model without its distributed wrapper."""
-        return (
-            self.model.module if is_model_wrapper(self.model) else self.model
-        )
 
     def _init_model_weights(self) -> None:
         # Resuming replaces every weight: do not fetch the pretrained ones.

@@ -7,7 +7,6 @@ import torch
 from mmaction.registry import HOOKS
 from mmengine.dist import all_reduce_params, get_world_size
 from mmengine.hooks import Hook
-from mmengine.model import is_model_wrapper
 
 from safcar_mm.engine.optimizer import SAFCAROptimWrapperConstructor
 
@@ -46,8 +45,7 @@ class BoxWarmStartHook(Hook):
     def before_train(self, runner: Any) -> None:
         if runner._has_loaded:
             return
-        model = runner.model
-        model = model.module if is_model_wrapper(model) else model
+        model = getattr(runner.model, 'module', runner.model)
         loader = self._box_loader(runner)
         epochs = max(self.min_epochs, math.ceil(self.steps / len(loader)))
         optimizer = SAFCAROptimWrapperConstructor(
