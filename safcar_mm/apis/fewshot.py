@@ -84,7 +84,8 @@ def run_fewshot(
             for draw in range(draws)
         ]
         rows = np.unique(np.concatenate(chosen)).repeat(views)
-        train = _extract(model, cfg.train_dataloader, rows.tolist(), seed)
+        loader = dict(cfg.train_dataloader, dataset=pool)
+        train = _extract(model, loader, rows.tolist(), seed)
         if evaluate:
             dataset = DATASETS.build(cfg.test_dataloader.dataset)
             if dataset.classes != pool.classes:
@@ -92,8 +93,8 @@ def run_fewshot(
                     'The training and test clips have different classes. '
                     'Give both datasets the same `classes`.'
                 )
-            everything = range(len(dataset))
-            test = _extract(model, cfg.test_dataloader, everything, seed)
+            loader = dict(cfg.test_dataloader, dataset=dataset)
+            test = _extract(model, loader, range(len(dataset)), seed)
 
         results = []
         for draw, members in enumerate(chosen):

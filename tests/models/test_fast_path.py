@@ -100,6 +100,17 @@ def test_folded_weights_follow_every_change():
     assert error(copy.deepcopy(fast)(x), stock(x)) < 1e-5
 
 
+@torch.no_grad()
+def test_folded_weights_serve_any_batch_size():
+    stock, fast, x = pair('tsm18')
+    stock.eval(), fast.eval()
+    fast(x)
+    weight = fast.conv1._folded._weight
+    more = torch.cat([x, -x, x.flip(-1)])
+    assert error(fast(more), stock(more)) < 1e-5
+    assert fast.conv1._folded._weight is weight
+
+
 def test_other_models_are_untouched():
     tiny.build(tiny.tsm())
     stock = tiny.build(tiny.tsm()['backbone'])

@@ -75,6 +75,13 @@ def test_views_pool_by_mean_softmax_or_maximum_sigmoid(multi_label):
     assert sample.pred_label.tolist() == [expected.argmax()]
 
 
+def test_scores_do_not_depend_on_how_many_views_run_at_once():
+    model, inputs = ready(three_heads()), tiny.random_inputs(clips=6)
+    together = predict(model, inputs)[1].pred_score
+    model.max_testing_views = 4
+    torch.testing.assert_close(predict(model, inputs)[1].pred_score, together)
+
+
 def test_three_heads_have_a_loss_and_a_score_each():
     model = tiny.randomise(tiny.build(three_heads()))
     losses = model(tiny.random_inputs(), tiny.samples([0, 1]), mode='loss')

@@ -78,7 +78,8 @@ class FoldedConv:
             norm.running_mean,
             norm.running_var,
         )
-        key = (x.dtype, x.device, x.shape, *(t._version for t in sources))
+        # Not the batch size: a ragged last chunk would refold every layer.
+        key = (x.dtype, x.device, x.shape[1:], *(t._version for t in sources))
         if key == self._key:
             return
         folded, bias = fuse_conv_bn_weights(

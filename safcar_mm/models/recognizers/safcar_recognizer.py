@@ -22,6 +22,8 @@ from safcar_mm.models.recognizers.two_stream import FusedPass, StreamFeatures
 Inputs = Mapping[str, Tensor]
 # The key of the logits that the prediction is made from.
 COMBINED = 'cls'
+# Enough to keep a CPU's matrix products efficient; more overflow its caches.
+_CPU_PIXELS_AT_ONCE = 8 * 224 * 224
 
 
 @MODELS.register_module()
@@ -279,9 +281,7 @@ class SAFCARRecognizer(CheckpointGuard):
     ) -> dict[str, Tensor]:
         """:meth:`logits` as ``(B, classes)`` scores, pooled over views."""
         first = next(iter(inputs.values()))
-        # A CPU's caches hold one clip's activations better than a batch's.
-        on_cpu = 'imgs' in inputs and first.is_cpu
-        step = self.max_testing_views or (1 if on_cpu else len(first))
+        step = self.max_testing_views or _views_at_once(inputs)
         chunks = [
             self.logits({k: v[i : i + step] for k, v in inputs.items()})
             for i in range(0, len(first), step)
@@ -353,6 +353,12 @@ class SAFCARRecognizer(CheckpointGuard):
         if dtype == torch.float32:
             return nullcontext()
         return torch.autocast(device.type, dtype)
+
+
+def _views_at_once(inputs: Inputs) -> int:
+    if 'imgs' in inputs and inputs['imgs'].is_cpu:
+        return max(1, _CPU_PIXELS_AT_ONCE // inputs['imgs'].shape[1:4].numel())
+    return len(next(iter(inputs.values())))
 
 
 def _preprocessor_config(config: dict | None) -> dict:
