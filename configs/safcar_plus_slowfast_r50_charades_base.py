@@ -4,7 +4,12 @@ _base_ = 'safcar_slowfast_r50_charades_base.py'
 
 model = dict(
     si_head=dict(
-        variant='relational', channels=192, num_categories=1, noise=dict()
+        variant='relational',
+        channels=192,
+        num_categories=1,
+        summary_channels=256,
+        input_dropout=0.3,
+        noise=dict(),
     ),
     fused_head=dict(),
 )

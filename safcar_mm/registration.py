@@ -11,6 +11,7 @@ _MODULES = {
     'METRICS': 'safcar_mm.evaluation.metric',
     'HOOKS': 'safcar_mm.engine.hooks',
     'RUNNERS': 'safcar_mm.engine.runner',
+    'OPTIMIZERS': 'safcar_mm.engine.muon',
     'OPTIM_WRAPPER_CONSTRUCTORS': 'safcar_mm.engine.optimizer',
 }
 

@@ -16,6 +16,13 @@ CLASSES = ('move left', 'move right', 'move up')
 WIDTH, HEIGHT, LENGTH = 96, 64, 20
 # Each track is painted in its own channel, so it can be found in any view.
 CHANNELS = {'hand': 0, 'cup': 1}
+RELATIONAL = dict(
+    type='SITCNHead',
+    variant='relational',
+    channels=16,
+    num_categories=2,
+    summary_channels=8,
+)
 
 
 def build(config):

@@ -28,7 +28,8 @@ custom_hooks = [
     )
 ]
 optim_wrapper = dict(
-    paramwise_cfg=dict(lr_mult=dict(si_head=0.1, fused_head=0.1))
+    optimizer=dict(type='AdamW', weight_decay=0.05),
+    paramwise_cfg=dict(lr_mult=dict(si_head=0.1, fused_head=0.1)),
 )
 train_dataloader = dict(batch_size=16, num_workers=8)
 test_dataloader = dict(batch_size=4, num_workers=8)

@@ -21,7 +21,8 @@ _FUSABLE = ('SGD', 'Adam', 'AdamW') if torch.__version__ >= '2.4' else ()
 class SAFCAROptimWrapperConstructor:
     """Puts each trainable parameter in one of a few groups.
 
-    Biases and normalisation layers get no weight decay.
+    Biases and normalisation layers get no weight decay. Under ``MuonAdamW``,
+    classifiers stay with AdamW.
 
     Args:
         optim_wrapper_cfg: As for any constructor.
@@ -47,7 +48,9 @@ class SAFCAROptimWrapperConstructor:
         if optimizer_cfg['type'] in _FUSABLE:
             optimizer_cfg.setdefault('fused', True)
         optimizer_cfg['params'] = self._groups(
-            getattr(model, 'module', model), optimizer_cfg['lr']
+            getattr(model, 'module', model),
+            optimizer_cfg['lr'],
+            muon=optimizer_cfg['type'] == 'MuonAdamW',
         )
         wrapper = OPTIM_WRAPPERS.build(
             dict(wrapper_cfg, optimizer=OPTIMIZERS.build(optimizer_cfg))
@@ -62,18 +65,22 @@ class SAFCAROptimWrapperConstructor:
             wrapper.clip_func = clip_quietly
         return wrapper
 
-    def _groups(self, model: nn.Module, lr: float) -> list[dict]:
+    def _groups(
+        self, model: nn.Module, lr: float, *, muon: bool
+    ) -> list[dict]:
         members = defaultdict(list)
         for name, parameter in model.named_parameters():
-            if parameter.requires_grad:
-                matches = [p for p in self.lr_mult if name.startswith(p)]
-                factor = self.lr_mult[max(matches, key=len)] if matches else 1
-                members[factor, parameter.ndim > 1].append(parameter)
+            if not parameter.requires_grad:
+                continue
+            matches = [p for p in self.lr_mult if name.startswith(p)]
+            factor = self.lr_mult[max(matches, key=len)] if matches else 1
+            settings = {'lr': lr * factor}
+            if parameter.ndim < 2:
+                settings['weight_decay'] = 0.0
+            elif muon and 'fc_cls' in name:
+                settings['orthogonal'] = False
+            members[tuple(settings.items())].append(parameter)
         return [
-            dict(
-                params=parameters,
-                lr=lr * factor,
-                **({} if decays else {'weight_decay': 0.0}),
-            )
-            for (factor, decays), parameters in members.items()
+            dict(settings, params=parameters)
+            for settings, parameters in members.items()
         ]

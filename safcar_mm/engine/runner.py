@@ -71,6 +71,18 @@ class SAFCARRunner(Runner):
             self._clear(earlier)
         return super().train()
 
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        try:
+            super().resume(filename, *args, **kwargs)
+        except ValueError as error:
+            if 'parameter group' not in str(error):
+                raise
+            raise ValueError(
+                f'{filename} was trained with another model or optimizer than '
+                "this config's. Resume with the config that its run saved, as "
+                'vis_data/config.py in the dated folder beside it.'
+            ) from error
+
     def test(self) -> dict:
         evaluators = self._test_evaluator
         for metric in evaluators if isinstance(evaluators, list) else []:

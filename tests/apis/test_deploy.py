@@ -59,7 +59,7 @@ def test_the_command_exports_boxes_alone_and_evaluates(
 def test_a_relational_model_takes_any_number_of_tracks(demo, tmp_path):
     config = demo_config(demo, 'fused')
     config.model.fused_head = {}
-    config.model.si_head.variant = 'relational'
+    config.model.si_head.update(variant='relational', summary_channels=8)
     config.test_dataloader.dataset.pipeline[1].num_box_frames = 32
     config.test_dataloader.dataset.pipeline[-3].slots = None
     checkpoint = random_checkpoint(config, tmp_path / 'model.pth')

@@ -26,7 +26,7 @@ def test_the_checkpoint_scores_as_the_features_did(
 ):
     cfg = tiny.painted_config(painted)
     if three_heads:
-        cfg.model.fused_head = {}
+        cfg.model.update(si_head=tiny.RELATIONAL, fused_head={})
     with_base(cfg, tmp_path / 'base.pth')
     scores, score = [], fewshot.score_features
     monkeypatch.setattr(

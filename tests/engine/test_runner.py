@@ -79,6 +79,15 @@ def test_results_are_replaced_only_on_request(cfg, tmp_path):
     assert saved(tmp_path) == ['epoch_1.pth']
 
 
+def test_resuming_with_another_recipe_names_the_saved_config(cfg, tmp_path):
+    weights(cfg, tmp_path)
+    assert list(tmp_path.glob('*/vis_data/config.py'))
+    cfg.resume = True
+    cfg.optim_wrapper.optimizer.type = 'MuonAdamW'
+    with pytest.raises(ValueError, match=r'optimizer .* vis_data/config\.py'):
+        weights(cfg, tmp_path)
+
+
 def test_resuming_nothing_keeps_the_base_weights(cfg, tmp_path):
     base = tiny.make_runner(cfg, tmp_path / 'base').train()
     cfg.load_from = str(tmp_path / 'base/epoch_2.pth')

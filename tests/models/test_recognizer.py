@@ -7,13 +7,9 @@ from safcar_mm.models.heads.fused_head import FusedHead
 from safcar_mm.models.heads.track_geometry import signed_root
 from tests import tiny
 
-RELATIONAL = dict(
-    type='SITCNHead', variant='relational', channels=16, num_categories=2
-)
-
 
 def three_heads(**changes):
-    return tiny.tsm(si_head=RELATIONAL, fused_head={}, **changes)
+    return tiny.tsm(si_head=tiny.RELATIONAL, fused_head={}, **changes)
 
 
 def ready(config):
@@ -97,6 +93,20 @@ def test_three_heads_have_a_loss_and_a_score_each():
     assert set(scores) == {'boxes', 'video', 'fused'}
 
 
+@pytest.mark.parametrize('video', [False, True])
+def test_box_branches_learn_apart_and_predict_together(video):
+    config = tiny.tsm(si_head=dict(tiny.RELATIONAL, num_classes=3))
+    if not video:
+        config.update(backbone=None, cls_head=None, neck=None)
+    model, inputs = ready(config), tiny.random_inputs()
+    branches = model.logits(inputs, by_branch=True)['cls']
+    assert not torch.allclose(*branches)
+    torch.testing.assert_close(model(inputs, stage='head'), branches.mean(0))
+    each = [F.cross_entropy(b, torch.tensor([2, 0])) for b in branches]
+    loss = model(inputs, tiny.samples([2, 0]), mode='loss')['loss_cls']
+    torch.testing.assert_close(loss, sum(each) / 2)
+
+
 def test_a_missing_stream_leaves_the_others_score():
     model, inputs = ready(three_heads()), tiny.random_inputs()
     both = predict(model, inputs)[0].stream_scores
@@ -166,6 +176,14 @@ def test_a_checkpoint_without_fusion_weights_trains_but_does_not_test():
     assert predict(model)[0].pred_score.sum() == pytest.approx(1)
 
 
+def test_box_weights_that_the_model_would_ignore_are_refused():
+    fewer = dict(tiny.RELATIONAL, summary_channels=0)
+    model = tiny.build(tiny.tsm(si_head=fewer, fused_head={})).eval()
+    load_state_dict(model, trained(three_heads()).state_dict())
+    with pytest.raises(ValueError, match=r'no place for .*summary'):
+        predict(model)
+
+
 def test_frozen_features_need_base_weights_and_never_move():
     model = tiny.build(tiny.tsm(freeze_features=True))
     batch = tiny.random_inputs(), tiny.samples([0, 1])
@@ -204,7 +222,7 @@ def test_the_fused_head_reads_the_video_under_the_boxes():
 
 
 def test_three_heads_train_on_both_pathways_of_slowfast():
-    model = tiny.build(tiny.slowfast(si_head=RELATIONAL, fused_head={}))
+    model = tiny.build(tiny.slowfast(si_head=tiny.RELATIONAL, fused_head={}))
     losses = model(tiny.random_inputs(clips=1), tiny.samples([0]), mode='loss')
     model.parse_losses(losses)[0].backward()
     assert model.fused_head.fc_cls.weight.grad.shape == (

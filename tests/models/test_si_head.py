@@ -4,19 +4,26 @@ import torch
 from safcar_mm.models import SITCNHead
 from safcar_mm.models.heads.box_inputs import BoxInputs
 from safcar_mm.models.heads.box_noise import DetectorNoise
-from safcar_mm.models.heads.track_geometry import resample
+from safcar_mm.models.heads.track_geometry import (
+    resample,
+    signed_root,
+    summary_features,
+)
+from safcar_mm.models.layers.standardise import Standardise
 from safcar_mm.models.layers.temporal import TemporalConv
 from tests import tiny
 
 
 def head(variant, **options):
     options = {'channels': 16, 'num_slots': 3, 'num_categories': 2, **options}
+    if variant == 'relational':
+        options['summary_channels'] = 8
     return tiny.randomise(SITCNHead(5, variant, **options)).eval()
 
 
 def logits(model, inputs):
-    features = model.run_stages(model.embed(BoxInputs.from_inputs(inputs)))
-    return model(features.tokens())
+    features = model.encode(BoxInputs.from_inputs(inputs))
+    return model(features.tokens(), features.summary)
 
 
 def take_slots(inputs, order):
@@ -140,14 +147,50 @@ def test_false_tracks_leave_the_true_ones():
     assert added.float().mean() == pytest.approx(1 / 4, rel=0.2)
 
 
-def test_noise_acts_only_in_training():
-    model, inputs = (
-        head('relational', noise={}, dropout_ratio=0),
-        tiny.random_inputs(8),
+@pytest.mark.parametrize('option', [dict(noise={}), dict(input_dropout=0.3)])
+def test_noise_and_input_dropout_act_only_in_training(option):
+    model = head('relational', **option)
+    inputs = BoxInputs.from_inputs(tiny.random_inputs(8))
+    for training in (False, True):
+        model.train(training)
+        model.encoder.standardise.eval()
+        first, second = (model.encode(inputs).tokens() for _ in range(2))
+        assert torch.equal(first, second) != training
+    with pytest.raises(ValueError, match="variant='relational'"):
+        head('v1', **option)
+
+
+def test_standardising_uses_every_real_row_and_silences_constants():
+    torch.manual_seed(0)
+    x = torch.randn(30, 5, 3) * torch.tensor([4, 0.5, 0]) + 2
+    real = torch.rand(30) > 0.3
+    layer = Standardise(3)
+    layer(x[:2], torch.zeros(2, dtype=torch.bool))
+    for rows in torch.arange(30).split([1, 9, 20]):
+        layer(torch.where(real[rows, None, None], x[rows], 99), real[rows])
+    variance, mean = torch.var_mean(x[real], (0, 1), correction=0)
+    expected = (x + 1 - mean) * variance.sqrt() / (variance + 0.01)
+    for _ in range(2):
+        result = layer.eval()(x + 1, real)
+        torch.testing.assert_close(result[..., :2], expected[..., :2])
+    assert result[..., 2].abs().max() < 0.1
+
+
+def test_summary_of_a_box_that_slides_right():
+    # Its sides, with the 0.01 that keeps them positive, are 0.2.
+    left = torch.arange(16.0)[None, :, None] / 100
+    xyxy = torch.tensor([0, 0.5, 0.19, 0.69]) + left * torch.tensor(
+        [1, 0, 1, 0]
     )
-    assert torch.equal(logits(model, inputs), logits(model, inputs))
-    assert not torch.equal(
-        logits(model.train(), inputs), logits(model, inputs)
+    features = summary_features(xyxy, torch.tensor([40]))[0]
+    place = 3 * torch.tensor([0.075, 0.5, 0.265, 0.69])
+    logs = torch.tensor([0.2, 0.2, 1, 1, 1, 40]).log()
+    # In hundredths: spread, range, mean and top speed, quarters, net motion.
+    moves = torch.tensor([(255 / 12) ** 0.5, 15, 1, 1, 4, 4, 4, 3, 15]) / 100
+    moving = torch.tensor([1, 0, 1, 0, 1, 0, 0, 0])
+    motion = 2 * signed_root(3 * moves.outer(moving).flatten() / 0.2)
+    torch.testing.assert_close(
+        features, torch.cat([place, logs, motion]), atol=1e-3, rtol=0
     )
 
 

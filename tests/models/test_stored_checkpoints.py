@@ -9,12 +9,11 @@ import zlib
 import numpy as np
 import pytest
 import torch
+from mmengine.runner.checkpoint import load_state_dict
 
+from safcar_mm.models.heads.box_inputs import BoxInputs
 from tests import tiny
 
-RELATIONAL = dict(
-    type='SITCNHead', variant='relational', channels=16, num_categories=2
-)
 RECORDED = {
     'late': (tiny.tsm(), [8.00249, 0.5308, -0.18282]),
     'sequential': (
@@ -27,10 +26,11 @@ RECORDED = {
         [6.65532, 3.30695, 1.42498],
     ),
     'three heads': (
-        tiny.tsm(si_head=RELATIONAL, fused_head={}),
-        [0.50711, 0.36961, -1.50502],
+        tiny.tsm(si_head=tiny.RELATIONAL, fused_head={}),
+        [1.03429, 0.70702, -0.89254],
     ),
 }
+THREE_HEADS_OF_RELEASE_0_1 = [0.50711, 0.36961, -1.50502]
 
 
 def generated(name, *shape):
@@ -41,20 +41,20 @@ def generated(name, *shape):
     )
 
 
-def recorded_logits(config):
-    model = tiny.build(config).eval()
+def generated_weights(model):
     weights = {}
     for name, value in model.state_dict().items():
         values = generated(name, *value.shape) - 0.5
         if value.ndim > 1:
             values = 4 * values / value[0].numel() ** 0.5
-        elif name.endswith(('running_var', 'weight')):
+        elif name.endswith(('running_var', 'weight', 'mean_square')):
             values = values + 1
         weights[name] = values
     names = b'{"class_names": ["a", "b", "c"], "category_names": ["hand"]}'
-    model.load_state_dict(
-        dict(weights, names=torch.tensor(list(names)).byte())
-    )
+    return dict(weights, names=torch.tensor(list(names)).byte())
+
+
+def recorded_logits(model):
     assert model.names == dict(
         class_names=('a', 'b', 'c'), category_names=('hand',)
     )
@@ -73,4 +73,31 @@ def recorded_logits(config):
 @pytest.mark.parametrize('name', RECORDED)
 def test_weights_give_the_recorded_logits(name):
     config, expected = RECORDED[name]
-    assert recorded_logits(config) == pytest.approx(expected, abs=1e-3)
+    model = tiny.build(config).eval()
+    model.load_state_dict(generated_weights(model))
+    assert recorded_logits(model) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize('summary_channels', [0, 8])
+@pytest.mark.parametrize(
+    'load', [torch.nn.Module.load_state_dict, load_state_dict]
+)
+def test_relational_weights_of_release_0_1_keep_their_logits(
+    load, summary_channels
+):
+    si_head = dict(tiny.RELATIONAL, summary_channels=summary_channels)
+    model = tiny.randomise(
+        tiny.build(tiny.tsm(si_head=si_head, fused_head={}))
+    )
+    weights = {
+        name: value
+        for name, value in generated_weights(model).items()
+        if 'summary' not in name and 'standardise' not in name
+    }
+    load(model, weights)
+    model.check_ready_to_predict({})
+    # Training on must not rescale the inputs under these weights either.
+    model.si_head.encode(BoxInputs.from_inputs(tiny.random_inputs()))
+    assert recorded_logits(model.eval()) == pytest.approx(
+        THREE_HEADS_OF_RELEASE_0_1, abs=1e-3
+    )

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from safcar_mm.models.layers.temporal import max_over_tracks
+
 
 class BoxInputs(NamedTuple):
     """The sampled boxes of ``B`` clips.
@@ -39,18 +41,21 @@ class TrackFeatures(NamedTuple):
         x: ``(rows, T, C)``.
         members: ``(B, N)``, the rows of each clip; short clips repeat one.
         owners: ``(rows,)``, the clip of each row.
+        summary: ``(B, D)`` features of ``TrackSummary``, which skip the
+            stages and the fusion.
     """
 
     x: Tensor
     members: Tensor | None = None
     owners: Tensor | None = None
+    summary: Tensor | None = None
 
     def tokens(self) -> Tensor:
         """``(B, T, C)``: the maximum over each clip's tracks."""
         if self.members is None:
             return self.x
         rows = self.x.index_select(0, self.members.flatten())
-        return rows.unflatten(0, self.members.shape).max(1).values
+        return max_over_tracks(rows.unflatten(0, self.members.shape))
 
     def plus(self, update: Tensor) -> 'TrackFeatures':
         """Add a ``(B, T, C)`` term to every track of its clip."""

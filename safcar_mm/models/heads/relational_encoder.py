@@ -1,11 +1,18 @@
 """Our SI pathway: one TCN shared by all tracks, which exchange features."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from safcar_mm.models.heads import track_geometry as geometry
 from safcar_mm.models.heads.box_inputs import BoxInputs, TrackFeatures
-from safcar_mm.models.layers.temporal import TemporalConv, TokenNorm
+from safcar_mm.models.heads.track_summary import TrackSummary
+from safcar_mm.models.layers.standardise import Standardise
+from safcar_mm.models.layers.temporal import (
+    TemporalConv,
+    TokenNorm,
+    max_over_tracks,
+)
 from safcar_mm.models.layers.temporal_shift import is_tracing
 
 
@@ -19,11 +26,22 @@ class RelationalEncoder(nn.Module):
     Args:
         num_categories: Known categories. An unknown one embeds as zero.
         channels: Width.
+        summary_channels: Width of the ``TrackSummary``; 0 for none.
+        input_dropout: Chance that training hides one of a track's own inputs
+            for the whole clip.
     """
 
-    def __init__(self, num_categories: int, channels: int) -> None:
+    def __init__(
+        self,
+        num_categories: int,
+        channels: int,
+        summary_channels: int,
+        input_dropout: float,
+    ) -> None:
         super().__init__()
         self.num_categories = num_categories
+        self.standardise = Standardise(geometry.MOTION_CHANNELS)
+        self.dropout = nn.Dropout(input_dropout)
         self.motion = nn.Linear(
             geometry.MOTION_CHANNELS + num_categories, channels
         )
@@ -39,6 +57,11 @@ class RelationalEncoder(nn.Module):
                 _Stage(channels, dilation=1, exchange=True, last=True),
             ]
         )
+        self.summary = None
+        if summary_channels:
+            self.summary = TrackSummary(
+                num_categories, summary_channels, input_dropout
+            )
 
     def embed(self, inputs: BoxInputs) -> TrackFeatures:
         """One row a track."""
@@ -48,33 +71,50 @@ class RelationalEncoder(nn.Module):
         tracks = geometry.resample(
             *(x.transpose(1, 2).flatten(0, 1)[rows] for x in inputs[:3])
         )
+        real = present.flatten()[rows]
         spans = inputs.box_frames[:, -1] - inputs.box_frames[:, 0]
-        motion = geometry.motion_features(tracks, spans[owners].abs() + 1)
+        num_frames = spans[owners].abs() + 1
 
         known = torch.arange(1, self.num_categories + 1, device=rows.device)
         # An empty clip's one row must not tell which slot it came from.
-        categories = (inputs.box_categories * present).flatten()[rows]
-        category = (categories[:, None, None] == known).to(motion.dtype)
-        category = category.expand(-1, geometry.NUM_STEPS, -1)
+        categories = inputs.box_categories.flatten()[rows] * real
+        category = (categories[:, None] == known).to(tracks.xyxy.dtype)
 
-        candidates = members[owners]
-        itself = torch.arange(rows.shape[0], device=rows.device)[:, None]
-        neighbours, real = geometry.nearest_tracks(
-            tracks.xyxy, candidates, present[owners] & (candidates != itself)
-        )
-        theirs = category[neighbours]
-        relations = torch.cat(
+        motion = geometry.motion_features(tracks, num_frames)
+        own = torch.cat(
             [
-                geometry.relation_features(tracks.xyxy, neighbours),
-                theirs,
-                category[:, None].expand_as(theirs),
+                self.standardise(motion, real),
+                category[:, None].expand(-1, geometry.NUM_STEPS, -1),
             ],
             -1,
         )
-        relations = self.relation(relations).relu() * real[..., None, None]
-        x = self.motion(torch.cat([motion, category], -1))
-        x = x + self.merge_relations(relations.max(1).values)
-        return TrackFeatures(x, members, owners)
+        x = self.motion(own * self.dropout(torch.ones_like(own[:, :1])))
+
+        candidates = members[owners]
+        itself = torch.arange(rows.shape[0], device=rows.device)[:, None]
+        others = present[owners] & (candidates != itself)
+        x = x + self._relate(tracks.xyxy, category, candidates, others)
+
+        summary = None
+        if self.summary is not None:
+            each = self.summary(tracks.xyxy, num_frames, category, real)
+            summary = TrackFeatures(each[:, None], members).tokens()[:, 0]
+        return TrackFeatures(x, members, owners, summary)
+
+    def _relate(
+        self, xyxy: Tensor, category: Tensor, candidates: Tensor, valid: Tensor
+    ) -> Tensor:
+        """``(P, S, C)``: what each track learns from its nearest others."""
+        neighbours, real = geometry.nearest_tracks(xyxy, candidates, valid)
+        theirs = category[neighbours]
+        pair = torch.cat([theirs, category[:, None].expand_as(theirs)], -1)
+        # Categories do not change over time, so their share is computed once.
+        weight, split = self.relation.weight, geometry.RELATION_CHANNELS
+        steady = F.linear(pair, weight[:, split:], self.relation.bias)
+        steady = steady.masked_fill(~real[..., None], -1e9)
+        features = geometry.relation_features(xyxy, neighbours)
+        relations = F.linear(features, weight[:, :split]) + steady[:, :, None]
+        return self.merge_relations(max_over_tracks(relations).relu())
 
 
 def _pack(present: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from mmaction.models import BaseHead
 from mmaction.registry import MODELS
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from safcar_mm.models.heads.relational_encoder import RelationalEncoder
 from safcar_mm.models.heads.tcn_encoder import PresenceEncoder, TCNEncoder
 
 VARIANTS = ('v0', 'v1', 'v2', 'v3', 'relational', 'presence')
+_SUMMARY_DROPOUT = 0.5
 
 
 @MODELS.register_module()
@@ -31,6 +33,10 @@ class SITCNHead(BaseHead):
             ``relational`` reads categories.
         noise: Arguments of ``DetectorNoise``, to train ``relational`` with.
         dropout_ratio: Dropout before the classifier.
+        summary_channels: Gives ``relational`` a second branch of this width,
+            on each track's statistics over the clip. The two learn apart, and
+            predict together.
+        input_dropout: Chance that training hides an input of ``relational``.
         **kwargs: Those of ``BaseHead``: ``loss_cls``, ``multi_class``,
             ``label_smooth_eps``, ``average_clips``.
     """
@@ -44,6 +50,8 @@ class SITCNHead(BaseHead):
         num_categories: int = 0,
         noise: dict | None = None,
         dropout_ratio: float = 0.2,
+        summary_channels: int = 0,
+        input_dropout: float = 0.0,
         **kwargs: Any,
     ) -> None:
         if variant not in VARIANTS:
@@ -55,6 +63,11 @@ class SITCNHead(BaseHead):
                 f'noise adds tracks, which the slots of {variant} cannot '
                 "take. Use variant='relational', or noise=None."
             )
+        if (summary_channels or input_dropout) and variant != 'relational':
+            raise ValueError(
+                f'{variant} has no summary_channels or input_dropout. Use '
+                "variant='relational', or set both to 0."
+            )
         if variant == 'v3':
             channels = round(channels * 2**0.5 / 4) * 4
         super().__init__(num_classes, 2 * channels, **kwargs)
@@ -62,7 +75,9 @@ class SITCNHead(BaseHead):
         self.noise = None if noise is None else DetectorNoise(**noise)
         self.encoder: RelationalEncoder | TCNEncoder
         if variant == 'relational':
-            self.encoder = RelationalEncoder(num_categories, channels)
+            self.encoder = RelationalEncoder(
+                num_categories, channels, summary_channels, input_dropout
+            )
         else:
             encoder = PresenceEncoder if variant == 'presence' else TCNEncoder
             self.encoder = encoder(
@@ -73,8 +88,16 @@ class SITCNHead(BaseHead):
             )
         self.dropout = nn.Dropout(dropout_ratio)
         self.fc_cls = nn.Linear(self.in_channels, num_classes)
-        nn.init.normal_(self.fc_cls.weight, std=0.01)
-        nn.init.zeros_(self.fc_cls.bias)
+        self.fc_cls_summary = None
+        if summary_channels:
+            self.fc_cls_summary = nn.Linear(summary_channels, num_classes)
+        for classifier in self.classifiers():
+            nn.init.normal_(classifier.weight, std=0.01)
+            nn.init.zeros_(classifier.bias)
+
+    def classifiers(self) -> list[nn.Linear]:
+        """The linear layers whose outputs sum to the logits."""
+        return list(filter(None, (self.fc_cls, self.fc_cls_summary)))
 
     def embed(self, inputs: BoxInputs) -> TrackFeatures:
         """The input of the first stage."""
@@ -90,15 +113,50 @@ class SITCNHead(BaseHead):
             features = stage(features)
         return features
 
-    def encode(self, inputs: BoxInputs) -> Tensor:
-        """``(B, T, C)`` tokens, with no fusion on the way."""
+    def encode(self, inputs: BoxInputs) -> TrackFeatures:
+        """The output of the last stage, with no fusion on the way."""
         with torch.autocast(inputs.boxes.device.type, enabled=False):
-            return self.run_stages(self.embed(inputs)).tokens()
+            return self.run_stages(self.embed(inputs))
 
     def pool(self, tokens: Tensor) -> Tensor:
         """The mean and the maximum over time of ``(B, T, C)`` tokens."""
         return torch.cat([tokens.mean(1), tokens.amax(1)], -1)
 
-    def forward(self, x: Tensor, **kwargs: Any) -> Tensor:
-        """Class logits of ``(B, T, C)`` tokens."""
-        return self.fc_cls(self.dropout(self.pool(x)))
+    def forward(
+        self, x: Tensor, summary: Tensor | None = None, **kwargs: Any
+    ) -> Tensor:
+        """Class logits of ``(B, T, C)`` tokens and the clips' ``summary``."""
+        return self.branch_logits(x, summary).mean(0)
+
+    def branch_logits(self, x: Tensor, summary: Tensor | None) -> Tensor:
+        """``(branches, B, classes)``, whose mean is the logits.
+
+        Each branch has a loss of its own. With one between them, the quicker
+        learner would leave the other nothing to learn.
+        """
+        logits = self.fc_cls(self.dropout(self.pool(x)))
+        if self.fc_cls_summary is None:
+            return logits[None]
+        if summary is None:
+            raise ValueError('With summary_channels, pass the summary too.')
+        summary = F.dropout(summary, _SUMMARY_DROPOUT, self.training)
+        return 2 * torch.stack([logits, self.fc_cls_summary(summary)])
+
+    def migrate(self, state_dict: dict, prefix: str) -> None:
+        """Complete a relational state of release 0.1, keeping its outputs."""
+        if not isinstance(self.encoder, RelationalEncoder) or (
+            f'{prefix}encoder.motion.weight' not in state_dict
+            or f'{prefix}encoder.standardise.mean' in state_dict
+        ):
+            return
+        for name, value in self.encoder.standardise.identity_state().items():
+            state_dict[f'{prefix}encoder.standardise.{name}'] = value
+        for name, value in self.state_dict(prefix=prefix).items():
+            if 'summary' in name.removeprefix(prefix):
+                state_dict[name] = torch.zeros_like(value)
+
+    def _load_from_state_dict(
+        self, state_dict: dict, prefix: str, *args: Any
+    ) -> None:
+        self.migrate(state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args)

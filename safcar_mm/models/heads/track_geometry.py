@@ -13,6 +13,7 @@ NUM_STEPS = 16
 NUM_NEIGHBOURS = 3
 MOTION_CHANNELS = 34
 RELATION_CHANNELS = 16
+SUMMARY_CHANNELS = 82
 # Lengths are measured against a clip of about this many frames.
 _USUAL_FRAMES = 32
 
@@ -74,7 +75,7 @@ def motion_features(tracks: Tracks, num_frames: Tensor) -> Tensor:
     xyxy = tracks.xyxy
     log_size = _log_size(xyxy)
     # Motion counts both across the view and against the object's own size.
-    own_size = log_size.mean((1, 2), keepdim=True).exp()
+    own_size = _own_size(log_size)
     step, offset, velocity = _change(xyxy), _offset(xyxy), _velocity(xyxy)
     pace = (_USUAL_FRAMES / num_frames)[:, None, None]
     time = torch.linspace(-1, 1, NUM_STEPS, device=xyxy.device)[:, None]
@@ -102,6 +103,39 @@ def motion_features(tracks: Tracks, num_frames: Tensor) -> Tensor:
             time.expand_as(tracks.seen),
             tracks.seen,
             tracks.scores,
+        ],
+        -1,
+    )
+
+
+def summary_features(xyxy: Tensor, num_frames: Tensor) -> Tensor:
+    """``(P, SUMMARY_CHANNELS)``: each track's statistics over the clip.
+
+    Motion is that of the edges, centre and sides, against the box's own size.
+    """
+    log_size = _log_size(xyxy)
+    aspect = log_size[..., :1] - log_size[..., 1:]
+    parts = torch.cat([xyxy, _centre(xyxy), log_size.exp()], -1)
+    parts = parts / _own_size(log_size)
+    speed = _change(parts)[:, 1:].abs()
+    quarters = torch.cat([parts[:, :: NUM_STEPS // 4], parts[:, -1:]], 1)
+    motion = [
+        _offset(parts).square().mean(1).sqrt(),
+        parts.amax(1) - parts.amin(1),
+        speed.mean(1),
+        speed.amax(1),
+        _change(quarters)[:, 1:].flatten(1),
+        parts[:, -1] - parts[:, 0],
+    ]
+    return torch.cat(
+        [
+            3 * xyxy.mean(1),
+            log_size.mean(1),
+            aspect.mean(1),
+            aspect.amin(1),
+            aspect.amax(1),
+            num_frames.to(xyxy.dtype).log()[:, None],
+            2 * signed_root(3 * torch.cat(motion, -1)),
         ],
         -1,
     )
@@ -172,6 +206,10 @@ def _centre(xyxy: Tensor) -> Tensor:
 
 def _log_size(xyxy: Tensor) -> Tensor:
     return ((xyxy[..., 2:] - xyxy[..., :2]).abs() + 0.01).log()
+
+
+def _own_size(log_size: Tensor) -> Tensor:
+    return log_size.mean((1, 2), keepdim=True).exp()
 
 
 def _length(xy: Tensor) -> Tensor:

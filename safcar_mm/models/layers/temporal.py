@@ -3,6 +3,17 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from safcar_mm.models.layers.temporal_shift import is_tracing
+
+
+def max_over_tracks(x: Tensor) -> Tensor:
+    """``(B, N, T, C)`` to ``(B, T, C)``."""
+    if not x.is_cpu or is_tracing():
+        return x.max(1).values
+    # Pooling is vectorised on a CPU, and four times as fast as `max`.
+    pooled = F.max_pool2d(x.permute(0, 3, 1, 2), (x.shape[1], 1))
+    return pooled.permute(0, 2, 3, 1).squeeze(1)
+
 
 class TokenNorm(nn.GroupNorm):
     """Layer normalisation over the last axis.

@@ -22,11 +22,14 @@ class CheckpointGuard(BaseModel):
             or a checkpoint; empty until then.
     """
 
+    si_head: Any
+
     def __init__(self, data_preprocessor: dict) -> None:
         super().__init__(data_preprocessor=data_preprocessor)
         self.names: dict[str, tuple[str, ...]] = {}
         # None until a checkpoint has been loaded.
         self._unloaded: set[str] | None = None
+        self._surplus: set[str] = set()
         self._trained = False
 
     def adopt_names(self, sample: Any, frozen: Iterable[str]) -> None:
@@ -56,6 +59,12 @@ class CheckpointGuard(BaseModel):
                 'The checkpoint does not fit this model: it lacks, or has '
                 f'another shape for, {_examples(self._unloaded)}. Test it '
                 'with the config that trained it.'
+            )
+        if self._surplus and not self._trained:
+            raise ValueError(
+                'The checkpoint does not fit this model, which has no place '
+                f'for {_examples(self._surplus)}. Test it with the config '
+                'that trained it.'
             )
         for key in self.names:
             self._check_names(sample, key)
@@ -92,6 +101,12 @@ class CheckpointGuard(BaseModel):
         if names is not None:
             stored = json.loads(bytes(names.tolist()))
             self.names = {key: tuple(value) for key, value in stored.items()}
+        if self.si_head:
+            head = f'{prefix}si_head.'
+            self.si_head.migrate(state_dict, head)
+            self._surplus = {
+                name for name in state_dict if name.startswith(head)
+            } - self.si_head.state_dict(prefix=head).keys()
         unloaded = {
             name
             for name, parameter in self.named_parameters()

@@ -12,14 +12,14 @@ def gather_labels(head: Any, samples: Sequence[Any], logits: Tensor) -> Tensor:
     """One label, or one multi-hot row, for each view in ``logits``."""
     labels = torch.stack([sample.gt_label for sample in samples])
     labels = labels.to(logits.device, non_blocking=True)
-    views = len(logits) // len(samples)
+    views = logits.shape[-2] // len(samples)
     if views > 1:
         labels = labels[:, None].expand(-1, views, -1).flatten(0, 1)
     return labels.float() if head.multi_class else labels[:, 0]
 
 
 def classification_loss(head: Any, logits: Tensor, labels: Tensor) -> Tensor:
-    """The head's loss, with its label smoothing.
+    """The head's loss, with its label smoothing, averaged over any branches.
 
     ``BaseHead.loss`` would also copy the logits to the host at every step.
     """
@@ -28,7 +28,10 @@ def classification_loss(head: Any, logits: Tensor, labels: Tensor) -> Tensor:
             labels = F.one_hot(labels, head.num_classes)
         share = head.label_smooth_eps / head.num_classes
         labels = labels * (1 - head.label_smooth_eps) + share
-    return head.loss_cls(logits, labels)
+    branches = logits.reshape(-1, *logits.shape[-2:])
+    return head.loss_cls(
+        branches.flatten(0, 1), torch.cat([labels] * len(branches))
+    )
 
 
 def pool_views(head: Any, logits: Tensor, num_views: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
 from typing import Any
 
 import torch
@@ -12,10 +13,10 @@ from torch import Tensor, nn
 
 from safcar_mm.compat.hardware import resolve_precision
 from safcar_mm.models import backbone_adapter as adapter
-from safcar_mm.models.fast_path import accelerate, run_compiled
+from safcar_mm.models.fast_path import run_compiled
 from safcar_mm.models.heads.box_inputs import BoxInputs
 from safcar_mm.models.heads.fused_head import FusedHead
-from safcar_mm.models.recognizers import objective
+from safcar_mm.models.recognizers import objective, parts
 from safcar_mm.models.recognizers.checkpoint_guard import CheckpointGuard
 from safcar_mm.models.recognizers.two_stream import FusedPass, StreamFeatures
 
@@ -70,15 +71,15 @@ class SAFCARRecognizer(CheckpointGuard):
         train_cfg: dict | None = None,
         test_cfg: dict | None = None,
     ) -> None:
-        super().__init__(_preprocessor_config(data_preprocessor))
-        _check_parts(backbone, cls_head, si_head, neck, fused_head)
+        super().__init__(parts.preprocessor_config(data_preprocessor))
+        parts.check(backbone, cls_head, si_head, neck, fused_head)
         resolve_precision(precision, 'cpu')
         self.precision = precision
         self.max_testing_views = (test_cfg or {}).get('max_testing_views')
-        self.backbone: Any = _build_backbone(backbone)
+        self.backbone: Any = parts.build_backbone(backbone)
         if si_head and cls_head:
             si_head = {'num_classes': cls_head['num_classes'], **si_head}
-        self.si_head: Any = _build(si_head)
+        self.si_head = parts.build_optional(si_head)
         self.neck: Any = None
         self.fused_head: Any = None
         self._watched_stages: list[int] = []
@@ -86,7 +87,7 @@ class SAFCARRecognizer(CheckpointGuard):
             self._build_fusion(neck, fused_head, cls_head)
         # Built last: TSM's optimizer policy takes the last linear layer for
         # the classifier.
-        self.cls_head: Any = _build(cls_head)
+        self.cls_head: Any = parts.build_optional(cls_head)
         if self.head.multi_class and isinstance(
             self.head.loss_cls, CrossEntropyLoss
         ):
@@ -130,12 +131,13 @@ class SAFCARRecognizer(CheckpointGuard):
         """For each set of logits, the linear layers that sum to it."""
         if self.fused_head:
             return {
-                'boxes': [self.si_head.fc_cls],
+                'boxes': self.si_head.classifiers(),
                 'video': [self.cls_head.fc_cls],
                 'fused': [self.fused_head.fc_cls],
             }
-        heads = (self.cls_head, self.si_head)
-        return {COMBINED: [head.fc_cls for head in heads if head]}
+        video = [self.cls_head.fc_cls] if self.cls_head else []
+        boxes = self.si_head.classifiers() if self.si_head else []
+        return {COMBINED: video + boxes}
 
     def train(self, mode: bool = True) -> 'SAFCARRecognizer':
         super().train(mode)
@@ -184,7 +186,7 @@ class SAFCARRecognizer(CheckpointGuard):
     ) -> tuple[StreamFeatures, StreamFeatures]:
         """The streams' features, before and after late fusion."""
         pixels, boxes = self._streams(inputs)
-        video = tokens = None
+        features = StreamFeatures(None, None)
         if pixels is not None:
             with self._autocast(pixels.device):
                 if boxes is not None:
@@ -195,18 +197,32 @@ class SAFCARRecognizer(CheckpointGuard):
                         pixels,
                         self._watched_stages,
                     )
-                video = self._run_backbone(pixels)
+                features = StreamFeatures(self._run_backbone(pixels), None)
         elif boxes is not None:
-            tokens = self.si_head.encode(boxes)
-        return StreamFeatures(video, tokens), StreamFeatures(video, tokens)
+            tracks = self.si_head.encode(boxes)
+            features = StreamFeatures(
+                None, tracks.tokens(), summary=tracks.summary
+            )
+        return features, features
 
-    def logits(self, inputs: Inputs) -> dict[str, Tensor]:
-        """``(B * V, classes)`` logits: ``cls``, and each head's if several."""
+    def logits(
+        self, inputs: Inputs, *, by_branch: bool = False
+    ) -> dict[str, Tensor]:
+        """``(B * V, classes)`` logits: ``cls``, and each head's if several.
+
+        With ``by_branch``, those that ``si_head`` has a part in get a first
+        axis for its branches.
+        """
         separate, fused = self.extract_feat(inputs)
         features = separate if self.fused_head else fused
         logits = {}
         if features.boxes is not None:
-            logits['boxes'] = self.si_head(features.boxes).float()
+            classify = (
+                self.si_head.branch_logits if by_branch else self.si_head
+            )
+            logits['boxes'] = classify(
+                features.boxes, features.summary
+            ).float()
         if features.video is not None:
             num_clips, num_frames = inputs['imgs'].shape[:2]
             video = adapter.edit_features(
@@ -214,7 +230,7 @@ class SAFCARRecognizer(CheckpointGuard):
             )
             logits['video'] = self.cls_head(video, num_segs=num_frames).float()
         if not self.fused_head or len(logits) == 1:
-            return {COMBINED: torch.stack(list(logits.values())).sum(0)}
+            return {COMBINED: reduce(torch.add, logits.values())}
         logits['fused'] = self.fused_head(
             self.si_head.pool(fused.boxes), fused.grids, inputs
         ).float()
@@ -243,7 +259,7 @@ class SAFCARRecognizer(CheckpointGuard):
     ) -> dict[str, Tensor]:
         """One loss for each head, and the accuracy of the batch."""
         self.start_training(data_samples[0])
-        logits = self.logits(inputs)
+        logits = self.logits(inputs, by_branch=True)
         combined = logits[COMBINED]
         labels = objective.gather_labels(self.head, data_samples, combined)
         losses = {
@@ -262,8 +278,8 @@ class SAFCARRecognizer(CheckpointGuard):
     ) -> Tensor:
         """The loss of the SI pathway alone, for a warm start."""
         self.start_training(data_samples[0])
-        tokens = self.si_head.encode(BoxInputs.from_inputs(inputs))
-        logits = self.si_head(tokens)
+        tracks = self.si_head.encode(BoxInputs.from_inputs(inputs))
+        logits = self.si_head.branch_logits(tracks.tokens(), tracks.summary)
         labels = objective.gather_labels(self.head, data_samples, logits)
         return objective.classification_loss(self.head, logits, labels)
 
@@ -319,8 +335,8 @@ class SAFCARRecognizer(CheckpointGuard):
     def _streams(
         self, inputs: Inputs
     ) -> tuple[Tensor | None, BoxInputs | None]:
-        parts = {'imgs': self.backbone, 'boxes': self.si_head}
-        wanted = {key for key, part in parts.items() if part}
+        readers = {'imgs': self.backbone, 'boxes': self.si_head}
+        wanted = {key for key, reader in readers.items() if reader}
         given = wanted & inputs.keys()
         if not given or (given != wanted and not self.fused_head):
             raise ValueError(
@@ -359,46 +375,3 @@ def _views_at_once(inputs: Inputs) -> int:
     if 'imgs' in inputs and inputs['imgs'].is_cpu:
         return max(1, _CPU_PIXELS_AT_ONCE // inputs['imgs'].shape[1:4].numel())
     return len(next(iter(inputs.values())))
-
-
-def _preprocessor_config(config: dict | None) -> dict:
-    config = dict(config or {})
-    if config.get('type') in (None, 'ActionDataPreprocessor'):
-        config['type'] = 'BoxTrackDataPreprocessor'
-    return config
-
-
-def _build(config: dict | None) -> Any:
-    return MODELS.build(config) if config else None
-
-
-def _build_backbone(config: dict | None) -> Any:
-    if not config:
-        return None
-    backbone = MODELS.build(config)
-    if getattr(backbone, 'pretrained2d', False) and not backbone.pretrained:
-        # TSM and Swin would try to load the file `None`.
-        backbone.pretrained2d = False
-    accelerate(backbone)
-    # This applies `frozen_stages`, before an optimizer or a wrapper is built.
-    backbone.train()
-    return backbone
-
-
-def _check_parts(
-    backbone: dict | None,
-    cls_head: dict | None,
-    si_head: dict | None,
-    neck: dict | None,
-    fused_head: dict | None,
-) -> None:
-    if not backbone and not si_head:
-        raise ValueError('SAFCARRecognizer needs a backbone or an si_head.')
-    if bool(backbone) != bool(cls_head):
-        raise ValueError('backbone and cls_head go together; give both.')
-    two_streams = bool(backbone and si_head)
-    if two_streams != bool(neck) or (fused_head is not None and not neck):
-        raise ValueError(
-            'With both a backbone and an si_head, give a neck. With one of '
-            'them, give no neck and no fused_head.'
-        )

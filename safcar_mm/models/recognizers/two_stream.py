@@ -23,11 +23,13 @@ class StreamFeatures(NamedTuple):
         boxes: ``(B, T, C)`` tokens of the SI pathway.
         grids: After fusion, ``(B, T, H, W, C)`` views of the watched stages
             and of ``video``.
+        summary: ``(B, D)``, where the SI pathway has a summary branch.
     """
 
     video: Any
     boxes: Tensor | None
     grids: Sequence[Tensor] = ()
+    summary: Tensor | None = None
 
 
 class FusedPass:
@@ -66,11 +68,12 @@ class FusedPass:
         inner = sorted({*self.neck.stages, *watched} - {LAST_STAGE})
         with editing_stages(backbone, inner, self.num_clips, visit):
             video = backbone(pixels) if inner else run_whole(pixels)
-        separate = StreamFeatures(video, self._tokens())
+        summary = self.features.summary
+        separate = StreamFeatures(video, self._tokens(), summary=summary)
         video = edit_features(
             video, self.num_clips, partial(visit, LAST_STAGE)
         )
-        return separate, StreamFeatures(video, self._tokens(), grids)
+        return separate, StreamFeatures(video, self._tokens(), grids, summary)
 
     def _fuse(self, stage: int, pathway: int, grid: Tensor) -> Tensor:
         tokens = self._tokens(

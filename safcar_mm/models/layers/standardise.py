@@ -1,0 +1,49 @@
+"""Putting input channels of very different spreads on one scale."""
+
+import torch
+from torch import Tensor, nn
+
+# Variances well below this are scaled down, not up.
+_FLOOR = 0.01
+# The variance at which a channel passes unchanged.
+_NEUTRAL_VARIANCE = ((1 + (1 - 4 * _FLOOR) ** 0.5) / 2) ** 2
+# So many rows that no further training moves the statistics.
+_SETTLED = 1e15
+
+
+class Standardise(nn.Module):
+    """Centres and scales the last axis by all the rows that training has seen.
+
+    Unlike BatchNorm, it skips padding, takes a batch of one row, and silences
+    a channel that never varied, whose weights have learned nothing.
+    """
+
+    count: Tensor
+    mean: Tensor
+    mean_square: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer('count', torch.zeros(()))
+        self.register_buffer('mean', torch.zeros(channels))
+        self.register_buffer(
+            'mean_square', torch.full((channels,), _NEUTRAL_VARIANCE)
+        )
+
+    def identity_state(self) -> dict[str, Tensor]:
+        """A state that leaves its input as it is, in training too."""
+        state = Standardise(len(self.mean)).state_dict()
+        return {**state, 'count': torch.tensor(_SETTLED)}
+
+    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+        """Scale ``(P, ..., C)`` rows, of which ``real`` ``(P,)`` count."""
+        if self.training:
+            self._observe(x.detach().view(len(x), -1, x.shape[-1]), real)
+        variance = (self.mean_square - self.mean.square()).clamp(min=0)
+        return (x - self.mean) * (variance.sqrt() / (variance + _FLOOR))
+
+    def _observe(self, x: Tensor, real: Tensor) -> None:
+        self.count += real.sum()
+        shares = real.to(x.dtype) / self.count.clamp(min=1)
+        for average, values in ((self.mean, x), (self.mean_square, x * x)):
+            average += shares @ (values.mean(1) - average)
