@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Container, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -25,6 +26,12 @@ _OPEN_OPTIONS = {
     'ogg,mxf,h264,hevc,m4v,ivf,yuv4mpegpipe',
     'protocol_whitelist': 'file',
 }
+# Before PyAV 19, a tag that is not UTF-8 stops a file from opening.
+_ANY_TAGS: dict[str, Any] = (
+    {'metadata_errors': 'ignore'}
+    if int(av.__version__.partition('.')[0]) < 19
+    else {}
+)
 
 
 class DamagedVideoError(Exception):
@@ -101,7 +108,7 @@ class Decoder:
         self._container = av.open(
             str(self._path.absolute()),
             container_options=_OPEN_OPTIONS,
-            metadata_errors='ignore',
+            **_ANY_TAGS,
         )
         # A container is in a reference cycle, so it would linger, open.
         self._close = weakref.finalize(self, self._container.close)

@@ -55,8 +55,9 @@ def write_video(
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = first.width, first.height
-        stream.pix_fmt = 'pal8' if suffix == '.gif' else 'yuv420p'
+        encoder = stream.codec_context
+        encoder.width, encoder.height = first.width, first.height
+        encoder.pix_fmt = 'pal8' if suffix == '.gif' else 'yuv420p'
         for picture in chain([first], pictures, [None]):
             container.mux(stream.encode(picture))
 

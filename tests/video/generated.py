@@ -29,7 +29,7 @@ def encode(path, codec, count, *, times=None, rotation=0, **options):
     muxing = {'movflags': 'faststart'} if path.suffix == '.mp4' else {}
     with av.open(str(path), 'w', container_options=muxing) as container:
         stream = container.add_stream(codec, 30, {'g': '12', **options})
-        stream.width, stream.height = 96, 48
+        stream.codec_context.width, stream.codec_context.height = 96, 48
         if rotation:
             stream.set_display_rotation(rotation)
         for number in range(count):

@@ -141,6 +141,17 @@ def test_random_damage_gives_every_frame_or_a_named_error(tmp_path):
     assert refused > 20
 
 
+@pytest.mark.parametrize('name', ['a.avi', 'a.mkv', '100%d.mp4'])
+def test_a_latin_1_tag_or_a_pattern_in_the_name_is_no_obstacle(tmp_path, name):
+    path = encode(tmp_path / name, 'mpeg4', 8)
+    content = path.read_bytes()
+    assert b'Lavf' in content
+    path.write_bytes(content.replace(b'Lavf', 'Café'.encode('latin-1')))
+    video = open_video(path)
+    assert video.fps == 30
+    assert [number_of(frame) for frame in video.read([2, 7])] == [2, 7]
+
+
 def test_a_frame_past_the_end_is_refused(tmp_path):
     video = open_video(encode(tmp_path / 'a.mp4', 'libx264', 5))
     for number in (5, -1):

@@ -58,8 +58,9 @@ def _render(path: Path, length: int, rng: np.random.Generator) -> BoxTracks:
     corners = np.linspace(*ends, length).astype(int)
     with av.open(str(path), 'w') as container:
         stream = container.add_stream('libvpx-vp9', FPS, {'cpu-used': '4'})
-        stream.width, stream.height = WIDTH, HEIGHT
-        stream.bit_rate = _BIT_RATE
+        encoder = stream.codec_context
+        encoder.width, encoder.height = WIDTH, HEIGHT
+        encoder.bit_rate = _BIT_RATE
         for frame_corners in corners:
             dx, dy = rng.integers(4, size=2)
             frame = scene[dy : dy + HEIGHT, dx : dx + WIDTH].copy()
