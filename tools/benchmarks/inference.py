@@ -18,10 +18,6 @@ from benchmarks.clips import make_clips
 from benchmarks.timing import Options, race, ratio
 from safcar_mm.compat.hardware import choose_device, resolve_precision
 
-_STOCK = (
-    'mmaction::recognition/tsm/'
-    'tsm_imagenet-pretrained-r50_8xb16-1x1x8-50e_sthv2-rgb.py'
-)
 _CLIPS = 4
 
 
@@ -138,8 +134,10 @@ def _stock_model(device: str | None) -> tuple[Any, Any]:
     from mmengine.dataset import Compose
     from mmengine.hub import get_config
 
+    from benchmarks.setups import STOCK
+
     device = device or ('cuda' if torch.cuda.is_available() else 'cpu')
-    model = init_recognizer(get_config(_STOCK), device=device)
+    model = init_recognizer(get_config(STOCK['tsm']), device=device)
     return model, Compose(model.cfg.test_pipeline)
 
 

@@ -12,14 +12,16 @@ import safcar_mm
 
 ON_GPU = torch.cuda.is_available()
 STOCK = {
-    'tsm': 'tsm/tsm_imagenet-pretrained-r50_8xb16-1x1x8-50e_sthv2-rgb.py',
-    'slowfast': 'slowfast/slowfast_r50_8xb8-8x8x1-256e_kinetics400-rgb.py',
+    'tsm': 'mmaction::recognition/tsm/'
+    'tsm_imagenet-pretrained-r50_8xb16-1x1x8-50e_sthv2-rgb.py',
+    'slowfast': 'mmaction::recognition/slowfast/'
+    'slowfast_r50_8xb8-8x8x1-256e_kinetics400-rgb.py',
 }
 
 
 def stock_config(family: str, clips: Path) -> Config:
     """MMAction2's config, with random weights and no validation."""
-    cfg = get_config(f'mmaction::recognition/{STOCK[family]}')
+    cfg = get_config(STOCK[family])
     cfg.model.cls_head.num_classes = 174
     if family == 'tsm':
         cfg.model.backbone.update(pretrained=None, pretrained2d=False)
