@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from mmengine.registry import init_default_scope
 
 from safcar_mm.engine.muon import MuonAdamW, orthogonalise
 from safcar_mm.engine.optimizer import SAFCAROptimWrapperConstructor
@@ -64,6 +65,7 @@ def test_a_saved_state_goes_on_where_it_stopped():
 
 
 def test_classifiers_stay_with_adamw():
+    init_default_scope('mmaction')
     head = SITCNHead(3, 'relational', channels=8, summary_channels=4)
     build = SAFCAROptimWrapperConstructor(
         dict(optimizer=dict(type='MuonAdamW', lr=0.1))
