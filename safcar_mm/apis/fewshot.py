@@ -128,9 +128,13 @@ def _check_options(
 def _extract(
     model: Any, loader_cfg: dict, rows: Sequence[int], seed: int
 ) -> fewshot.Features:
-    loader = SAFCARRunner.build_dataloader(
-        dict(loader_cfg, sampler=rows, persistent_workers=False), seed=seed
-    )
+    loader_cfg = dict(loader_cfg, sampler=rows, persistent_workers=False)
+    if get_device() == 'cpu':
+        # On few cores, workers for one short pass cost more than they save.
+        loader_cfg['num_workers'] = min(
+            loader_cfg.get('num_workers', 0), torch.get_num_threads() // 4
+        )
+    loader = SAFCARRunner.build_dataloader(loader_cfg, seed=seed)
     return fewshot.extract_features(
         model, tqdm(loader, desc='Features', unit='batch', disable=None)
     )

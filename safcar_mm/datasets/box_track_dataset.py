@@ -1,6 +1,7 @@
 """The one dataset class."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -153,17 +154,22 @@ class BoxTrackDataset(BaseActionDataset):
         return info
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict]:
-        """A batch; without pixels, each transform runs once for all of it."""
+        """A batch, with each transform run on as many clips as pays.
+
+        That is all of them without pixels. With pixels it is the successive
+        repeats of one clip, which then share their decoding.
+        """
         self.full_init()
         steps = self.pipeline.transforms
-        if self._loads_pixels or not all(
-            isinstance(step, BatchTransform) for step in steps
-        ):
+        if not all(isinstance(step, BatchTransform) for step in steps):
             return [self[index] for index in indices]
-        clips = [self.get_data_info(index) for index in indices]
-        for step in steps:
-            clips = step.transform_batch(clips)
-        return clips
+        batch = []
+        for _, run in groupby(indices, lambda i: self._loads_pixels and i):
+            clips = [self.get_data_info(index) for index in run]
+            for step in steps:
+                clips = step.transform_batch(clips)
+            batch += clips
+        return batch
 
     def _frame_folder_info(self, folder: str) -> dict:
         from_zero = Path(folder, self.filename_tmpl.format(0)).exists()

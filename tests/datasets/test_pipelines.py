@@ -10,6 +10,7 @@ from safcar_mm import with_boxes
 from safcar_mm.datasets.transforms import FixedViews, SampleClip
 from safcar_mm.shipped_configs import CONFIG_ROOT
 from safcar_mm.tracks import BoxTracks, TrackStore
+from safcar_mm.video import Video, open_video
 from tests import tiny
 
 OPEN, SAMPLE = dict(type='OpenClip'), dict(type='SampleClip')
@@ -184,6 +185,27 @@ def test_a_batch_equals_its_clips_and_opens_no_video(painted):
         expected = with_pixels[index]['inputs']
         for key, value in clip['inputs'].items():
             np.testing.assert_array_equal(value, expected[key])
+
+
+def test_repeats_of_a_clip_get_their_own_frames_from_one_decoding(
+    painted, monkeypatch
+):
+    reads = []
+    read = Video.read
+    monkeypatch.setattr(
+        Video, 'read', lambda *args: reads.append(args) or read(*args)
+    )
+    np.random.seed(0)
+    clips = dataset(painted, [OPEN, SAMPLE, FRAMES])
+    batch = clips.__getitems__([0, 0, 0, 1])
+    assert len(reads) == 2
+    assert len({tuple(clip['frame_inds']) for clip in batch[:3]}) > 1
+    assert len({id(frame) for clip in batch for frame in clip['imgs']}) == sum(
+        len(clip['imgs']) for clip in batch
+    )
+    for clip in batch:
+        expected = open_video(clip['filename']).read(clip['frame_inds'])
+        np.testing.assert_array_equal(clip['imgs'], expected)
 
 
 def test_sampling_covers_the_span_and_stays_inside_it():

@@ -1,6 +1,8 @@
 """Opening a clip, and loading its pixels and its boxes."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +64,11 @@ class OpenClip(BatchTransform):
         self._known: dict[Any, tuple[int, int, int]] = {}
 
     def transform_batch(self, clips: list[dict]) -> list[dict]:
+        open_once = cache(open_video)
         for clip in clips:
-            if 'video' in clip or 'filename' in clip:
+            if 'video' not in clip and 'filename' in clip:
+                clip['video'] = open_once(clip['filename'])
+            if 'video' in clip:
                 end, width, height = self._measure_video(clip)
             elif (key := clip.get('cache_key')) in self._known:
                 end, width, height = self._known[key]
@@ -79,8 +84,6 @@ class OpenClip(BatchTransform):
         return clips
 
     def _measure_video(self, clip: dict) -> tuple[int, int, int]:
-        if 'video' not in clip:
-            clip['video'] = open_video(clip['filename'])
         video = clip['video']
         length = video.num_frames
         start, end = clip.get('start') or 0, clip.get('end') or length
@@ -121,20 +124,22 @@ class LoadClipFrames(BatchTransform):
     """Decodes ``frame_inds`` into ``imgs``, each frame once for all views."""
 
     def transform_batch(self, clips: list[dict]) -> list[dict]:
-        for clip in clips:
-            if 'video' not in clip:
+        for video, run in groupby(clips, lambda clip: clip.get('video')):
+            if video is None:
                 raise ValueError(
                     'The pipeline loads frames, but the clip has no video. '
                     "Give the dataset data_prefix=dict(video='FOLDER')."
                 )
-            wanted = clip['frame_inds'].tolist()
-            frames = clip['video'].read(wanted)
+            sharing = list(run)
+            wanted = [n for c in sharing for n in c['frame_inds'].tolist()]
             # MMAction2's Flip works in place, so repeats get their own memory.
-            clip['imgs'] = [
+            frames = (
                 frame.copy() if wanted[i] in wanted[:i] else frame
-                for i, frame in enumerate(frames)
-            ]
-            clip['modality'] = 'RGB'
+                for i, frame in enumerate(video.read(wanted))
+            )
+            for clip in sharing:
+                clip['imgs'] = list(islice(frames, len(clip['frame_inds'])))
+                clip['modality'] = 'RGB'
         return clips
 
 
