@@ -1,6 +1,7 @@
 """Putting input channels of very different spreads on one scale."""
 
 import torch
+from mmengine.dist import all_reduce
 from torch import Tensor, nn
 
 # Variances well below this are scaled down, not up.
@@ -43,7 +44,16 @@ class Standardise(nn.Module):
         return (x - self.mean) * (variance.sqrt() / (variance + _FLOOR))
 
     def _observe(self, x: Tensor, real: Tensor) -> None:
-        self.count += real.sum()
-        shares = real.to(x.dtype) / self.count.clamp(min=1)
-        for average, values in ((self.mean, x), (self.mean_square, x * x)):
-            average += shares @ (values.mean(1) - average)
+        weights = real.to(x.dtype)
+        sums = [
+            weights.sum()[None],
+            weights @ (x.mean(1) - self.mean),
+            weights @ (x.square().mean(1) - self.mean_square),
+        ]
+        # Every process must scale alike, and only one's buffers are saved.
+        total = torch.cat(sums)
+        all_reduce(total)
+        self.count += total[0]
+        shifts = total[1:].view(2, -1) / self.count.clamp(min=1)
+        self.mean += shifts[0]
+        self.mean_square += shifts[1]
