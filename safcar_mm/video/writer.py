@@ -79,7 +79,7 @@ def _checked(frames: Iterable[Frame], path: Path) -> Iterator[Frame]:
 def _picture(frame: Frame, suffix: str) -> av.VideoFrame:
     if suffix == '.gif':
         # A palette made for the frame; FFmpeg's fixed one bands badly.
-        image = Image.fromarray(frame).quantize(255)
+        image = Image.fromarray(frame).quantize(255, Image.Quantize.MEDIANCUT)
         colours = np.reshape(image.getpalette() or [], (-1, 3))
         argb = np.full((256, 4), 255, np.uint8)
         argb[: len(colours), 1:] = colours
