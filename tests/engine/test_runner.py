@@ -80,6 +80,8 @@ def test_results_are_replaced_only_on_request(cfg, tmp_path):
 
 
 def test_resuming_with_another_recipe_names_the_saved_config(cfg, tmp_path):
+    # Runners of one name and second share the visualizer that saves it.
+    cfg.experiment_name = 'another_recipe'
     weights(cfg, tmp_path)
     assert list(tmp_path.glob('*/vis_data/config.py'))
     cfg.resume = True
