@@ -163,8 +163,11 @@ class BoxTrackDataset(BaseActionDataset):
         steps = self.pipeline.transforms
         if not all(isinstance(step, BatchTransform) for step in steps):
             return [self[index] for index in indices]
+        runs = [indices]
+        if self._loads_pixels:
+            runs = [list(repeats) for _, repeats in groupby(indices)]
         batch = []
-        for _, run in groupby(indices, lambda i: self._loads_pixels and i):
+        for run in runs:
             clips = [self.get_data_info(index) for index in run]
             for step in steps:
                 clips = step.transform_batch(clips)
