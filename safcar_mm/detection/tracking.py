@@ -1,6 +1,5 @@
 """Linking each frame's detections into tracks."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,13 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from safcar_mm.detection.matching import Tracker
 from safcar_mm.tracks import BoxTracks
 
 # Below this score a box cannot even continue a track.
 _LOWEST_SCORE = 0.1
-# Boxes are widened by this share on each side before they are compared,
-# because at 12 fps a hand can move by its own width.
-_BUFFER_RATIO = 0.3
 _SECONDS_TO_FORGET = 1.0
 _ASSUMED_FPS = 12.0
 
@@ -42,7 +39,7 @@ def link(
     stride: int = 1,
     **video: Any,
 ) -> BoxTracks:
-    """Track with ByteTrack, one class at a time.
+    """Track one class at a time.
 
     Args:
         detections: Each frame that was looked at, by number and in order.
@@ -57,8 +54,8 @@ def link(
         Tracks numbered from 0 by first appearance, and padded with zeros so
         that they sort the same as text.
     """
-    rate = (video.get('fps') or _ASSUMED_FPS) / stride
-    trackers: dict[int, _ClassTracker] = {}
+    patience = stride + _SECONDS_TO_FORGET * (video.get('fps') or _ASSUMED_FPS)
+    trackers: dict[int, Tracker] = {}
     for frame, found in detections:
         sized = (found.xyxy[:, 2:] > found.xyxy[:, :2]).all(1)
         sized &= np.isfinite(found.xyxy).all(1)
@@ -66,14 +63,15 @@ def link(
         found = found[sized & usable]
         # Sorted, so that the order in which boxes arrive changes nothing.
         found = found[np.lexsort((*found.xyxy.T, -found.scores))]
-        for label in set(found.labels.tolist()) - set(trackers):
-            trackers[label] = _ClassTracker(score_threshold, rate)
-        for label, tracker in trackers.items():
-            tracker.update(frame, found[found.labels == label])
+        for label in set(found.labels.tolist()):
+            if label not in trackers:
+                trackers[label] = Tracker(score_threshold, patience)
+            boxes = found[found.labels == label]
+            trackers[label].update(frame, boxes.xyxy, boxes.scores)
     tracks = [
-        (label, np.array(list(_filled(rows, stride))))
+        (label, np.array(list(_filled(track.rows, stride))))
         for label, tracker in trackers.items()
-        for rows in tracker.tracks
+        for track in tracker.tracks
     ]
     tracks.sort(key=lambda track: (track[1][0, 0], -track[1][0, 5], track[0]))
     table = np.concatenate([np.empty((0, 6)), *(rows for _, rows in tracks)])
@@ -86,51 +84,6 @@ def link(
         table[:, 5],
         **video,
     )
-
-
-class _ClassTracker:
-    """Collects rows of frame, corners and score, from a track's first box."""
-
-    def __init__(self, score_threshold: float, rate: float) -> None:
-        # Imported late: training a detector works without it, on NumPy 1.
-        from trackers import BIoU, ByteTrackTracker
-
-        self._threshold = score_threshold
-        self._tracker = ByteTrackTracker(
-            # The library counts this in thirtieths of a second.
-            lost_track_buffer=round(30 * _SECONDS_TO_FORGET),
-            frame_rate=rate,
-            track_activation_threshold=score_threshold,
-            high_conf_det_threshold=score_threshold,
-            minimum_consecutive_frames=1,
-            iou=BIoU(_BUFFER_RATIO),
-        )
-        self._rows: dict[Any, list[NDArray[Any]]] = defaultdict(list)
-
-    @property
-    def tracks(self) -> Iterable[list[NDArray[Any]]]:
-        return self._rows.values()
-
-    def update(self, frame: int, found: Detections) -> None:
-        import supervision
-
-        scores = found.scores.astype(np.float64)
-        linked: Any = self._tracker.update(
-            supervision.Detections(found.xyxy, confidence=scores)
-        )
-        if not len(linked):
-            return
-        # A track's first box comes back with no id. Its tracklet is appended
-        # in the same order, so rows are filed by tracklet.
-        alive = self._tracker.tracks
-        by_id = {tracklet.tracker_id: tracklet for tracklet in alive}
-        newborn = iter([t for t in alive if t not in self._rows])
-        for box, score, track_id in zip(
-            linked.xyxy, linked.confidence, linked.tracker_id, strict=True
-        ):
-            if track_id >= 0 or score >= self._threshold:
-                tracklet = by_id[track_id] if track_id >= 0 else next(newborn)
-                self._rows[tracklet].append(np.array([frame, *box, score]))
 
 
 def _filled(rows: list[NDArray[Any]], stride: int) -> Iterator[NDArray[Any]]:

@@ -48,6 +48,20 @@ def test_a_weak_box_continues_a_track_and_starts_none():
     assert lefts(link(enumerate(frames), CLASSES)) == {'0': {0: 0, 1: 2}}
 
 
+def test_a_track_is_forgotten_after_a_second():
+    for gap, count in ((11, 1), (12, 2)):
+        looks = [(0, found(square(0))), (gap, found(square(0)))]
+        assert len(link(looks, CLASSES, fps=10).track_names) == count
+
+
+def test_boxes_that_cross_keep_their_ids():
+    frames = [found(square(9 * n), square(99 - 9 * n)) for n in range(12)]
+    assert lefts(link(enumerate(frames), CLASSES)) == {
+        '0': {n: 9 * n for n in range(12)},
+        '1': {n: 99 - 9 * n for n in range(12)},
+    }
+
+
 def test_a_track_never_changes_class():
     tracks = link(
         [(0, found(square(0))), (1, found(square(0, label=1)))], CLASSES
