@@ -1,12 +1,15 @@
 """A wheel, installed outside the checkout, under the host's own tools."""
 
+import runpy
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 from safcar_mm.cli.host_tools import host_tool
 from safcar_mm.compat.checkpoints import read_checkpoint
+from safcar_mm.compat.requirements import require
 from tests import tiny
 from tests.processes import ROOT, run
 
@@ -47,6 +50,29 @@ def test_wheel_trains_under_the_hosts_own_script(site, painted, tmp_path):
     )
     checkpoint = read_checkpoint(tmp_path / 'work_dirs/mine/epoch_2.pth')
     assert checkpoint['meta']['dataset_meta']['classes'] == tiny.CLASSES
+
+
+@pytest.mark.parametrize(
+    ('installed', 'added'),
+    [
+        ({}, ['mmcv-lite>=2.0.1,<2.2']),
+        ({'numpy': '1.26.4'}, ['mmcv-lite>=2.0.1,<2.2', 'numpy<2']),
+        (
+            {'mmcv': '2.2.0', 'torch': '2.4.0', 'numpy': '2.0.2'},
+            ['torch==2.4.0'],
+        ),
+    ],
+)
+def test_dependencies_fit_the_environment(installed, added):
+    script = runpy.run_path(ROOT / 'setup.py')
+    assert script['fitted_dependencies'](installed) == added
+
+
+def test_the_line_for_a_missing_package_holds_numpy():
+    line = f'pip install absent_package==1.0 numpy=={np.__version__}'
+    with pytest.raises(ImportError) as caught:
+        require('scipy', 'absent_package==1.0')
+    assert str(caught.value).endswith(line)
 
 
 def test_commands_without_a_model_start_without_pytorch():

@@ -1,13 +1,15 @@
-"""Running a function once a module has been imported."""
+"""Running a function once a module has been imported, or around it."""
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 Callback = Callable[[ModuleType], None]
+Context = Callable[[], AbstractContextManager]
 
 
 def after_import(name: str, callback: Callback) -> None:
@@ -18,10 +20,19 @@ def after_import(name: str, callback: Callback) -> None:
         sys.meta_path.insert(0, _Watcher(name, callback))
 
 
+def around_import(name: str, context: Context) -> None:
+    """Import a module inside ``with context():``, if it is yet to come."""
+    if name not in sys.modules:
+        sys.meta_path.insert(0, _Watcher(name, lambda _: None, context))
+
+
 class _Watcher:
-    def __init__(self, name: str, callback: Callback) -> None:
+    def __init__(
+        self, name: str, callback: Callback, context: Context = nullcontext
+    ) -> None:
         self.name = name
         self.callback = callback
+        self.context = context
         self.searching = False
 
     def find_spec(
@@ -42,7 +53,8 @@ class _Watcher:
         execute = spec.loader.exec_module
 
         def execute_then_call(module: ModuleType) -> None:
-            execute(module)
+            with self.context():
+                execute(module)
             sys.meta_path.remove(self)
             self.callback(module)
 

@@ -1,13 +1,14 @@
-"""Faster R-CNN's two compiled ops, from torchvision, for ``mmcv-lite``."""
+"""The compiled ops of Faster R-CNN, RetinaNet and DINO, for ``mmcv-lite``."""
 
 import sys
 from collections.abc import Callable
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
+import torch
 import torchvision.ops
 from torch import Tensor
 
@@ -26,6 +27,9 @@ def supply_missing_ops() -> None:
     # The extension's RoIAlign is a pair of in-place calls, so replace the
     # differentiable function that wraps them.
     after_import('mmcv.ops.roi_align', _replace_roi_align)
+    # The hosts turn to these two only on a GPU.
+    after_import('mmcv.ops.multi_scale_deform_attn', _replace_attention)
+    after_import('mmdet.models.losses.focal_loss', _replace_focal_loss)
     # If MMAction2 came first, this module found no ops and went without a
     # name that MMDetection imports from it.
     if bricks := sys.modules.get('mmcv.cnn.bricks.transformer'):
@@ -40,8 +44,8 @@ def _missing_op(name: str) -> Callable[..., NoReturn]:
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
         raise ImportError(
             f'This model needs the compiled op {name}, which mmcv-lite lacks. '
-            'Install mmcv in its place, or use a model that needs only NMS '
-            'and RoIAlign, such as Faster R-CNN.'
+            'Install mmcv in its place, or use a model that does without, '
+            'such as Faster R-CNN, RetinaNet or DINO.'
         )
 
     return refuse
@@ -74,3 +78,31 @@ def _roi_align(
     return torchvision.ops.roi_align(
         features, rois, output_size, spatial_scale, sampling_ratio, aligned
     )
+
+
+def _replace_attention(host: Any) -> None:
+    def apply(
+        value: Tensor,
+        shapes: Tensor,
+        level_starts: Tensor,
+        locations: Tensor,
+        weights: Tensor,
+        im2col_step: int,
+    ) -> Tensor:
+        return host.multi_scale_deformable_attn_pytorch(
+            value, shapes, locations.type_as(value), weights.type_as(value)
+        )
+
+    host.MultiScaleDeformableAttnFunction = SimpleNamespace(apply=apply)
+
+
+def _replace_focal_loss(host: Any) -> None:
+    def from_labels(
+        logits: Tensor, labels: Tensor, *args: Any, **kwargs: Any
+    ) -> Tensor:
+        # The background's label is one past the last class: a row of zeros.
+        classes = torch.arange(logits.shape[1], device=labels.device)
+        targets = labels[:, None] == classes
+        return host.py_sigmoid_focal_loss(logits, targets, *args, **kwargs)
+
+    host.sigmoid_focal_loss = from_labels

@@ -1,13 +1,9 @@
 """Object detection and tracking. Importing this sets MMDetection up."""
 
-from importlib.util import find_spec
-
 from safcar_mm.compat.mmcv_ops import supply_missing_ops
+from safcar_mm.compat.requirements import require
 
-if find_spec('mmdet') is None:
-    raise ImportError(
-        'Detection needs MMDetection: pip install "safcar_mm[detect]".'
-    )
+require('mmdet==3.3.0')
 supply_missing_ops()
 
 from safcar_mm.detection.detector import Detector  # noqa: E402

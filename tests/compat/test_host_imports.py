@@ -1,8 +1,10 @@
 import sys
+from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
 
+from safcar_mm import compat
 from safcar_mm.compat import host_imports
 from safcar_mm.compat.import_hooks import after_import
 from tests.processes import run
@@ -55,3 +57,51 @@ def test_a_callback_runs_once_its_module_has_run(tmp_path, monkeypatch):
     __import__('late_arrival')
     after_import('late_arrival', lambda module: seen.append(-module.VALUE))
     assert seen == [3, -3]
+
+
+def test_building_drn_explains_itself():
+    from mmaction.registry import MODELS
+
+    if MODELS.get('DRN') not in (None, host_imports.DRN):
+        pytest.skip('MMAction2 is installed whole')
+    with pytest.raises(ImportError, match='missing from the mmaction2 wheel'):
+        MODELS.build(dict(type='DRN'))
+
+
+@pytest.fixture(params=['mmaction', 'mmdet'])
+def import_host(request, monkeypatch):
+    """Runs a host's ``__init__`` afresh, beside a given version of mmcv."""
+    import_module(request.param)
+    monkeypatch.delitem(sys.modules, request.param)
+    monkeypatch.setattr(sys, 'meta_path', sys.meta_path.copy())
+    compat.install()
+
+    def beside(version):
+        monkeypatch.setattr('mmcv.__version__', version)
+        import_module(request.param)
+        return sys.modules['mmcv'].__version__
+
+    return beside
+
+
+def test_hosts_import_beside_mmcv_2_2(import_host):
+    assert import_host('2.2.0') == '2.2.0'
+
+
+def test_another_mmcv_is_refused_by_version(import_host):
+    with pytest.raises(ImportError, match=r'2\.0 to 2\.2, and this is 1\.7'):
+        import_host('1.7.2')
+
+
+def test_hosts_look_for_compiled_ops_without_find_loader(monkeypatch):
+    hosts = {
+        'mmengine.utils.dl_utils.misc': 'mmcv_full_available',
+        'mmcv.utils.ext_loader': 'check_ops_exist',
+    }
+    for name, function in hosts.items():
+        host = import_module(name)
+        expected = getattr(host, function)()
+        monkeypatch.setattr(host, 'pkgutil', SimpleNamespace())
+        monkeypatch.setattr(sys, 'meta_path', sys.meta_path.copy())
+        compat.install()
+        assert getattr(host, function)() == expected

@@ -1,3 +1,4 @@
+import math
 import subprocess
 import sys
 from types import ModuleType
@@ -30,6 +31,40 @@ def test_roi_align_averages_and_has_a_gradient(ops):
     assert pooled.flatten().tolist() == [2.5, 4.5, 10.5, 12.5]
     pooled.sum().backward()
     assert (ramp.grad == 0.25).all()
+
+
+def test_deformable_attention_takes_the_route_of_a_gpu(ops, monkeypatch):
+    torch.manual_seed(0)
+    layer = ops.MultiScaleDeformableAttention(8, 2, 1, dropout=0)
+    inputs = dict(
+        query=torch.randn(6, 1, 8, requires_grad=True),
+        reference_points=torch.rand(1, 6, 1, 2),
+        spatial_shapes=torch.tensor([[2, 3]]),
+        level_start_index=torch.tensor([0]),
+    )
+    results = []
+    for gpu in (False, True):
+        monkeypatch.setattr(torch.Tensor, 'is_cuda', gpu)
+        monkeypatch.setattr(
+            sys.modules[layer.__module__], 'IS_CUDA_AVAILABLE', gpu
+        )
+        output = layer(**inputs)
+        gradient = torch.autograd.grad(output.sum(), inputs['query'])
+        results.append((output, gradient))
+    torch.testing.assert_close(*results)
+
+
+def test_focal_loss_takes_the_route_of_a_gpu(ops, monkeypatch):
+    from mmdet.models.losses import FocalLoss
+
+    monkeypatch.setattr(torch.Tensor, 'is_cuda', True)
+    monkeypatch.setattr(torch.cuda, 'is_available', lambda: True)
+    # At a probability of a half: alpha or 1 - alpha, times ln 2 / 4.
+    losses = FocalLoss(reduction='none')(
+        torch.zeros(2, 2), torch.tensor([1, 2]), torch.tensor([1, 2])
+    )
+    shares = torch.tensor([[0.75, 0.25], [1.5, 1.5]])
+    torch.testing.assert_close(losses, shares * math.log(2) / 4)
 
 
 def test_another_op_is_refused_by_name(ops):
