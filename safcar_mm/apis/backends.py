@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -12,9 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from safcar_mm.apis.stored_config import build_model, parse_config
-from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.compat.checkpoints import read_checkpoint
 from safcar_mm.compat.hardware import choose_device, resolve_precision
+from safcar_mm.compat.requirements import require
 from safcar_mm.models.recognizers.objective import pool_views
 from safcar_mm.models.recognizers.safcar_recognizer import COMBINED
 
@@ -33,6 +32,8 @@ class TorchBackend:
         class_names: In the order of the scores.
     """
 
+    # Weights made in a caller's inference mode would miss the fast path.
+    @torch.inference_mode(False)
     def __init__(
         self,
         path: str | Path,
@@ -66,8 +67,6 @@ class TorchBackend:
         if precision:
             resolve_precision(precision, device)
             self.model.precision = precision
-        if device.type == 'cpu':
-            keep_freed_memory()
         self.model.to(device).eval()
 
     @torch.no_grad()
@@ -132,18 +131,9 @@ def one_view(views: Views, number: int) -> dict[str, NDArray]:
     return {key: value[number : number + 1] for key, value in views.items()}
 
 
-def require_modules(*names: str) -> None:
-    """Name the extra that brings a missing ONNX package."""
-    for name in names:
-        if find_spec(name) is None:
-            raise ImportError(
-                f'This needs {name}: pip install "safcar_mm[deploy]".'
-            )
-
-
 def open_session(path: str | Path) -> Any:
     """An ONNX Runtime session, with as many threads as PyTorch has."""
-    require_modules('onnxruntime')
+    require('onnxruntime')
     import onnxruntime
     from onnxruntime.capi import onnxruntime_pybind11_state as errors
 

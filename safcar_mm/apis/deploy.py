@@ -13,6 +13,7 @@ from tqdm import tqdm
 from safcar_mm.apis import backends, onnx_graph
 from safcar_mm.apis.backends import OnnxBackend, TorchBackend, Views
 from safcar_mm.apis.predictor import Predictor
+from safcar_mm.compat.requirements import require
 from safcar_mm.datasets.box_track_dataset import BoxTrackDataset
 from safcar_mm.evaluation.scores import summarise
 from safcar_mm.shipped_configs import find_config
@@ -62,7 +63,7 @@ def deploy_model(
             f'Export needs PyTorch 2.9 or later, and this is '
             f'{torch.__version__}. Export in a newer environment.'
         )
-    backends.require_modules('onnx', 'onnxruntime', 'onnxscript')
+    require('onnx', 'onnxruntime', 'onnxscript')
     import onnx
 
     with (

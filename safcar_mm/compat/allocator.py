@@ -10,7 +10,11 @@ _M_MMAP_MAX = -4
 
 @cache
 def keep_freed_memory() -> None:
-    """Reuse freed blocks, so that large tensors cost no page faults."""
+    """Reuse freed blocks, so that large tensors cost no page faults.
+
+    This changes the whole process for good, so only a process of our own may
+    call it: a command or its worker, never a library function.
+    """
     if platform.libc_ver()[0] == 'glibc':
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)

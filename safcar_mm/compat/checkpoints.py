@@ -14,7 +14,6 @@ from urllib.parse import urlparse
 import numpy as np
 import torch
 from mmengine.logging import HistoryBuffer
-from torch._weights_only_unpickler import _get_allowed_globals
 
 _HISTORY_STATISTICS = ('min', 'max', 'mean', 'current')
 _HUB_PREFIX = 'hf://'
@@ -122,6 +121,9 @@ def _restricted_load(path: Path, map_location: Any) -> Any:
 
 class _AllowListUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
+        # Private, so looked for only in the old releases that need it.
+        from torch._weights_only_unpickler import _get_allowed_globals
+
         allowed = {**_get_allowed_globals(), **_extra_globals()}
         full_name = f'{module}.{name}'
         if full_name in ('_codecs.encode', 'collections.Counter'):

@@ -1,8 +1,20 @@
 """Choosing a device, and the arithmetic that it runs fastest."""
 
+import os
+
 import torch
 
 PRECISIONS = ('auto', 'float32', 'bfloat16')
+
+
+def fast_path_is_on() -> bool:
+    """False where ``SAFCAR_FAST_PATH=0`` asks for the hosts' own modules."""
+    setting = os.environ.get('SAFCAR_FAST_PATH') or '1'
+    if setting not in ('0', '1'):
+        raise ValueError(
+            f'SAFCAR_FAST_PATH is {setting!r}; use 0 for off or 1 for on.'
+        )
+    return setting == '1'
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:

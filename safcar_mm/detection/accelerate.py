@@ -1,29 +1,27 @@
 """Rewriting a loaded detector so that it gives its results sooner."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from mmcv.cnn import fuse_conv_bn
 from mmcv.ops import nms
 from mmdet.models import ConvFCBBoxHead, ResNet, RPNHead
+from mmengine.utils import apply_to
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
 
-from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.detection.roi_align import BagRoIExtractor
 from safcar_mm.kernels.winograd import WinogradConv
 
 
 def accelerate(model: Any, device: torch.device, dtype: torch.dtype) -> None:
-    """Move a model to ``device``, for inference only.
+    """Rewrite a model that is on ``device``, for inference only.
 
     Each rewrite applies to the layers that it knows and leaves the rest.
     """
-    model.eval().requires_grad_(False)
     for module in list(model.modules()):
         if isinstance(module, ResNet) and _has_plain_convolutions(module):
             fuse_conv_bn(module)
-    model.to(device)
     for module in model.modules():
         if isinstance(module, nn.Conv2d):
             weight = module.weight.data
@@ -31,20 +29,28 @@ def accelerate(model: Any, device: torch.device, dtype: torch.dtype) -> None:
     if head := getattr(model, 'bbox_head', None):
         # Some heads `view` their own outputs, which needs the usual layout.
         head.register_forward_hook(
-            lambda _, __, maps: tree_map_only(Tensor, Tensor.contiguous, maps)
+            lambda _, __, maps: _each_tensor(Tensor.contiguous, maps)
         )
-    if dtype != torch.float32:
-        for module in _feature_layers(model):
-            _lower_precision(module, device, dtype)
     if device.type != 'cpu':
         return
-    keep_freed_memory()
     _substitute(model, BagRoIExtractor)
     if dtype == torch.float32:
         _substitute(model, WinogradConv)
     for module in model.modules():
         if isinstance(module, RPNHead):
             _shorten_nms(module.test_cfg)
+
+
+def lower_precision(
+    model: Any, device: torch.device, dtype: torch.dtype
+) -> None:
+    """Run the heavy layers in ``dtype``, from and to float32."""
+    for module in _feature_layers(model):
+        _autocast(module, device, dtype)
+
+
+def _each_tensor(change: Callable[[Tensor], Tensor], nested: Any) -> Any:
+    return apply_to(nested, torch.is_tensor, change)
 
 
 def _shorten_nms(settings: Any) -> None:
@@ -97,7 +103,7 @@ def _feature_layers(model: Any) -> list[nn.Module]:
     return [layer for layer in layers if layer is not None]
 
 
-def _lower_precision(
+def _autocast(
     module: nn.Module, device: torch.device, dtype: torch.dtype
 ) -> None:
     # Autocast would otherwise convert these weights again for every batch.
@@ -108,6 +114,6 @@ def _lower_precision(
 
     def forward(*args: Any, **kwargs: Any) -> Any:
         with torch.autocast(device.type, dtype):
-            return tree_map_only(Tensor, Tensor.float, stock(*args, **kwargs))
+            return _each_tensor(Tensor.float, stock(*args, **kwargs))
 
     vars(module).update(forward=forward)

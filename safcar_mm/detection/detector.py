@@ -11,8 +11,12 @@ import numpy as np
 import torch
 from mmengine.dataset import pseudo_collate
 
-from safcar_mm.compat.hardware import choose_device, resolve_precision
-from safcar_mm.detection.accelerate import accelerate
+from safcar_mm.compat.hardware import (
+    choose_device,
+    fast_path_is_on,
+    resolve_precision,
+)
+from safcar_mm.detection.accelerate import accelerate, lower_precision
 from safcar_mm.detection.loading import (
     ConfigSource,
     build_pipeline,
@@ -86,7 +90,13 @@ class Detector:
                 f'{", ".join(self.class_names)}.'
             )
         self._is_kept = np.isin(self.class_names, classes or self.class_names)
-        accelerate(self._model, self.device, self.dtype)
+        self._model.eval().requires_grad_(False).to(self.device)
+        self._layout = torch.contiguous_format
+        if fast_path_is_on():
+            accelerate(self._model, self.device, self.dtype)
+            self._layout = torch.channels_last
+        if self.dtype != torch.float32:
+            lower_precision(self._model, self.device, self.dtype)
 
     def track(
         self, video: Video, progress: Callable[[int], Any] | None = None
@@ -151,7 +161,7 @@ class Detector:
     @torch.inference_mode()
     def _run(self, batch: list[dict[str, Any]]) -> list[Detections]:
         data = self._model.data_preprocessor(pseudo_collate(batch), False)
-        pixels = data['inputs'].contiguous(memory_format=torch.channels_last)
+        pixels = data['inputs'].contiguous(memory_format=self._layout)
         results = []
         for sample in self._model(pixels, data['data_samples'], 'predict'):
             boxes = sample.pred_instances.numpy()

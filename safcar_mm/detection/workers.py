@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.detection.detector import Detector
 from safcar_mm.detection.journal import Journal
 from safcar_mm.video import open_video
@@ -95,6 +96,8 @@ def _start(workers: Sequence[_Worker], started: Any, threads: int) -> None:
     with started.get_lock():
         _worker = workers[started.value]
         started.value += 1
+    # This process is ours alone, whoever called.
+    keep_freed_memory()
     torch.set_num_threads(threads)
     if _worker.device.index is not None:
         torch.cuda.set_device(_worker.device)

@@ -1,11 +1,12 @@
 """Making one backbone instance fast, with its weights and outputs unchanged.
 
 Modules are switched to subclasses of their own class, so parameter names stay
-the same and no other model in the process is touched.
+the same and no other model in the process is touched. A fused kernel gives way
+to the stock modules wherever it would skip a forward hook.
 """
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -16,10 +17,12 @@ from mmaction.models.backbones.resnet_tsm import TemporalShift
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
+from safcar_mm.compat.hardware import fast_path_is_on
 from safcar_mm.kernels.winograd import is_plain_conv
 from safcar_mm.models.layers.folded_conv import (
     FoldedConv,
     channels_last_format,
+    fold_sources,
 )
 from safcar_mm.models.layers.temporal_shift import is_tracing, temporal_shift
 
@@ -45,6 +48,14 @@ class FastConvModule(ConvModule):
 
     def can_fold(self, x: Tensor) -> bool:
         if is_tracing() or self.norm.training:
+            return False
+        _, *parts = self.modules()
+        if _any_hooked(parts):
+            return False
+        # Tensors made in inference mode keep no count of their changes, so
+        # nothing would show that a fold had gone stale.
+        conv = getattr(self.conv, 'net', self.conv)
+        if any(t.is_inference() for t in fold_sources(conv, self.norm)):
             return False
         return not torch.is_grad_enabled() or not (
             x.requires_grad or any(p.requires_grad for p in self.parameters())
@@ -76,7 +87,8 @@ class _FastBlock(nn.Module):
             for name in ('conv1', 'conv2', 'conv3')
             if hasattr(self, name)
         )
-        if not all(conv.can_fold(x) for conv in (*first, last)):
+        foldable = all(conv.can_fold(x) for conv in (*first, last))
+        if not foldable or _any_hooked([last, self.relu]):
             return super().forward(x)
         identity = x if self.downsample is None else self.downsample(x)
         for conv in first:
@@ -110,6 +122,8 @@ _FAST_BLOCKS: dict[type, type] = {
 
 def accelerate(backbone: nn.Module) -> None:
     """Switch ``backbone`` to channels-last and the fast modules, in place."""
+    if not fast_path_is_on():
+        return
     modules = list(backbone.modules())
     for module in modules:
         if isinstance(module, nn.Conv2d | nn.Conv3d):
@@ -129,6 +143,8 @@ def run_compiled(backbone: nn.Module, pixels: Tensor) -> Any:
     Launching the kernels takes as long as running them, so compiling gains
     only together with graphs.
     """
+    if not fast_path_is_on() or _any_hooked(backbone.modules()):
+        return backbone(pixels)
     return _compiled_call()(backbone, pixels)
 
 
@@ -141,6 +157,14 @@ def _compiled_call() -> Callable:
     if not (find_spec('triton') and shutil.which('gcc')):
         return call
     return torch.compile(call, dynamic=False, mode='reduce-overhead')
+
+
+def _any_hooked(modules: Iterable[nn.Module]) -> bool:
+    """Whether calling any of them would run a forward hook or pre-hook."""
+    shared = nn.modules.module
+    if shared._global_forward_hooks or shared._global_forward_pre_hooks:
+        return True
+    return any(m._forward_hooks or m._forward_pre_hooks for m in modules)
 
 
 def _is_conv_norm_relu(module: Any) -> bool:

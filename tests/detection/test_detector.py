@@ -59,6 +59,25 @@ def test_bfloat16_keeps_boxes_in_float32(files, video, device):
     assert rounded.xyxy.dtype == np.float32
 
 
+def test_the_switch_leaves_the_hosts_modules(files, video, monkeypatch):
+    (fast,) = Detector(*files, precision='float32').detect(video.read([0]))
+    monkeypatch.setenv('SAFCAR_FAST_PATH', '0')
+    detector = Detector(*files, precision='float32')
+    kinds = {type(module) for module in detector._model.modules()}
+    assert torch.nn.BatchNorm2d in kinds
+    assert not [kind for kind in kinds if 'safcar' in kind.__module__]
+    (plain,) = detector.detect(video.read([0]))
+    np.testing.assert_allclose(plain.xyxy, fast.xyxy, atol=0.01)
+
+
+def test_a_detector_may_be_built_in_inference_mode(files, video):
+    (usual,) = Detector(*files).detect(video.read([0]))
+    with torch.inference_mode():
+        detector = Detector(*files)
+    (found,) = detector.detect(video.read([0]))
+    np.testing.assert_array_equal(found.xyxy, usual.xyxy)
+
+
 def test_a_stride_covers_every_frame_to_the_last(files, video):
     passed = []
     detector = Detector(*files, stride=3, score_threshold=0.3)

@@ -1,10 +1,12 @@
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
 from mmaction.models.backbones.resnet_tsm import TemporalShift
 
 from safcar_mm.models.fast_path import accelerate
+from safcar_mm.models.layers import folded_conv
 from safcar_mm.models.layers import temporal_shift as shifts
 from tests import tiny
 
@@ -109,6 +111,100 @@ def test_folded_weights_serve_any_batch_size():
     more = torch.cat([x, -x, x.flip(-1)])
     assert error(fast(more), stock(more)) < 1e-5
     assert fast.conv1._folded._weight is weight
+
+
+@torch.no_grad()
+def test_folded_weights_follow_a_replaced_tensor():
+    stock, fast, x = pair('tsm18')
+    stock.eval(), fast.eval()
+    fast(x)
+    for model in (stock, fast):
+        weight = model.conv1.conv.weight
+        weight.data = -weight.data
+    assert error(fast(x), stock(x)) < 1e-5
+
+
+@pytest.mark.parametrize('kind', ['forward_hook', 'forward_pre_hook'])
+@torch.no_grad()
+def test_a_hook_on_any_module_sees_what_it_would_in_the_stock_one(kind):
+    models = pair('tsm18')[:2]
+    x = torch.randn(8, 3, 32, 32)
+    for name, _ in models[0].layer2[0].named_modules():
+        seen = [], []
+        for model, calls in zip(models, seen, strict=True):
+            model.eval()
+            module = model.layer2[0].get_submodule(name)
+            with getattr(module, f'register_{kind}')(
+                lambda *call, calls=calls: calls.append(flat(call[-1]))
+            ):
+                model(x)
+        assert len(seen[0]) == len(seen[1]) > 0, name
+        assert error(*map(tuple, seen)) < 1e-5, name
+
+
+@pytest.mark.parametrize('kind', ['forward_hook', 'forward_pre_hook'])
+@torch.no_grad()
+def test_a_global_hook_sees_every_module(kind):
+    stock, fast, x = pair('tsm18')
+    names = {m: n for model in (stock, fast) for n, m in model.named_modules()}
+    register = getattr(torch.nn.modules.module, f'register_module_{kind}')
+    seen = []
+    with register(lambda module, *_: seen[-1].append(names[module])):
+        for model in (stock, fast):
+            seen.append([])
+            model.eval()
+            model(x)
+    assert seen[0] == seen[1]
+
+
+@torch.inference_mode()
+def test_a_model_built_in_inference_mode_runs_and_follows_its_weights():
+    stock, fast, x = pair('tsm18')
+    stock.eval(), fast.eval()
+    assert error(fast(x), stock(x)) < 1e-5
+    fast.load_state_dict(tiny.randomise(stock).state_dict())
+    assert error(fast(x), stock(x)) < 1e-5
+
+
+@pytest.fixture
+def probe():
+    folded_conv._onednn_fuses.cache_clear()
+    yield folded_conv._onednn_fuses
+    folded_conv._onednn_fuses.cache_clear()
+
+
+@pytest.mark.skipif(torch.__version__ < '2.4', reason='needs PyTorch 2.4')
+@pytest.mark.parametrize('ndim', [4, 5])
+def test_onednn_is_used_where_it_works(probe, ndim):
+    assert probe(ndim, torch.float32) == torch.backends.mkldnn.is_available()
+
+
+@pytest.mark.parametrize(
+    'ops', [{}, {'_reorder_convolution_weight': lambda other_signature: None}]
+)
+@pytest.mark.parametrize('name', ['tsm18', 'slowonly'])
+@torch.no_grad()
+def test_public_ops_stand_in_for_private_ones(name, ops, probe, monkeypatch):
+    monkeypatch.setattr(torch.ops, 'mkldnn', SimpleNamespace(**ops))
+    stock, fast, x = pair(name)
+    stock.eval(), fast.eval()
+    assert error(fast(x), stock(x)) < 1e-5
+    assert fast.conv1._folded is not None
+
+
+@torch.no_grad()
+def test_the_switch_leaves_the_hosts_modules(monkeypatch):
+    config, inputs = tiny.tsm(precision='float32'), tiny.random_inputs()
+    fast = tiny.randomise(tiny.build(config)).eval()
+    monkeypatch.setenv('SAFCAR_FAST_PATH', '0')
+    plain = tiny.build(config).eval()
+    plain.load_state_dict(fast.state_dict())
+    homes = {type(m).__module__ for m in plain.backbone.modules()}
+    assert not [home for home in homes if 'safcar' in home]
+    assert error(plain(inputs).video, fast(inputs).video) < 1e-5
+    monkeypatch.setenv('SAFCAR_FAST_PATH', 'off')
+    with pytest.raises(ValueError, match="SAFCAR_FAST_PATH is 'off'"):
+        tiny.build(config)
 
 
 def test_other_models_are_untouched():

@@ -17,6 +17,7 @@ from mmengine import DefaultScope
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.compat.hardware import choose_device, resolve_precision
 from safcar_mm.detection import Detector
 from safcar_mm.detection.loading import read_config
@@ -80,6 +81,8 @@ def _stock(config: str, checkpoint: str) -> Side:
 
 
 def _ours(config: str, checkpoint: str, precision: str) -> Side:
+    # As the command does.
+    keep_freed_memory()
     detector = Detector(config, checkpoint, precision=precision)
     return lambda frames: list(detector.detect(frames)), detector.class_names
 

@@ -16,6 +16,7 @@ import torch
 
 from benchmarks.clips import make_clips
 from benchmarks.timing import Options, race, ratio
+from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.compat.hardware import choose_device, resolve_precision
 
 _CLIPS = 4
@@ -123,6 +124,8 @@ def _ours(
     from safcar_mm.apis import Predictor
     from safcar_mm.tracks import TrackStore
 
+    # As the command does.
+    keep_freed_memory()
     predictor = Predictor(checkpoint, precision=precision)
     store = TrackStore(videos[0].parents[1] / 'gt.tracks')
     return _rounds(videos, lambda v: predictor.predict(v, store[v.stem]))
