@@ -11,6 +11,10 @@ Frame = NDArray[np.uint8]
 """An ``(H, W, 3)`` RGB picture."""
 
 
+class DamagedVideoError(Exception):
+    """Says what is wrong with a file; the caller adds its name."""
+
+
 class Video(ABC):
     """Upright RGB frames, numbered from 0 in the order that they are shown.
 

@@ -1,41 +1,18 @@
 """One open video file, and how far decoding has come in it."""
 
 import os
-import weakref
 from collections import deque
 from collections.abc import Container, Iterator
-from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import av
-import numpy as np
 
-from .index import (
-    FrameIndex,
-    declared_bytes,
-    describe_packets,
-    order_without_decoding,
-)
+from .base import DamagedVideoError
+from .index import FrameIndex
+from .packets import Demuxer, read_in_place
 
-# The packets of a file up to this size are read once and kept.
-SMALL_FILE_BYTES = 2**24
-# Playlists are left out: they would make FFmpeg open other files or URLs.
-_OPEN_OPTIONS = {
-    'format_whitelist': 'mov,matroska,avi,gif,mpeg,mpegts,mpegvideo,flv,asf,'
-    'ogg,mxf,h264,hevc,m4v,ivf,yuv4mpegpipe',
-    'protocol_whitelist': 'file',
-}
-# Before PyAV 19, a tag that is not UTF-8 stops a file from opening.
-_ANY_TAGS: dict[str, Any] = (
-    {'metadata_errors': 'ignore'}
-    if int(av.__version__.partition('.')[0]) < 19
-    else {}
-)
-
-
-class DamagedVideoError(Exception):
-    """Says what is wrong with a file; the caller adds its name."""
+# How many key frames to go back from one that does not give a frame.
+_RETRIES = 3
 
 
 class Decoder:
@@ -46,12 +23,18 @@ class Decoder:
     _start: int
     _position: int
 
-    def __init__(self, path: Path, index: FrameIndex | None = None) -> None:
+    def __init__(
+        self, path: Path, index: FrameIndex, demuxer: Demuxer | None = None
+    ) -> None:
         self.pid = os.getpid()
+        self.index = index
         self._path = path
-        self._kept: list[av.Packet] | None = None
-        self._open()
-        self.index = index or self._scan()
+        if index.recipe and not demuxer:
+            self._codec = index.recipe.build()
+        else:
+            self._demuxer = demuxer or Demuxer(path)
+            self._codec = self._demuxer.codec
+        self._can_skip = self._codec.name == 'h264'
         self._jump(0)
 
     def fetch(self, number: int, wanted: Container[int]) -> av.VideoFrame:
@@ -62,6 +45,18 @@ class Decoder:
         behind = number < self._number or number in self._skipped
         if behind or start > self._position:
             self._jump(start)
+        # With intra refresh, a key frame only begins to renew the picture, and
+        # the frames until that is done need the key frame before it.
+        for _ in range(_RETRIES):
+            try:
+                return self._advance(number, wanted)
+            except DamagedVideoError:
+                if not self._start:
+                    raise
+                self._jump(self.index.start_before(self._start))
+        return self._advance(number, wanted)
+
+    def _advance(self, number: int, wanted: Container[int]) -> av.VideoFrame:
         while self._number < number:
             while not self._ready:
                 self._feed(number, wanted)
@@ -88,6 +83,11 @@ class Decoder:
         self._frame = None
         self._number = -1
 
+    def _packets_from(self, start: int) -> Iterator[av.Packet]:
+        if self.index.recipe:
+            return read_in_place(self._path, self.index.packets[start:])
+        return self._demuxer.packets_from(start, self.index.packets)
+
     def _feed(self, number: int, wanted: Container[int]) -> None:
         if self._position > len(self.index.packets):
             raise DamagedVideoError(f'it ends before frame {number}')
@@ -103,78 +103,3 @@ class Decoder:
         self._ready.extend(self._codec.decode(packet))
         end = len(self.index.packets) + 1
         self._position = end if packet is None else self._position + 1
-
-    def _open(self) -> None:
-        self._container = av.open(
-            str(self._path.absolute()),
-            container_options=_OPEN_OPTIONS,
-            **_ANY_TAGS,
-        )
-        # A container is in a reference cycle, so it would linger, open.
-        self._close = weakref.finalize(self, self._container.close)
-        stream = self._container.streams.best('video')
-        if not isinstance(stream, av.VideoStream) or not stream.codec_context:
-            raise DamagedVideoError('it has no video stream')
-        self.stream, self._codec = stream, stream.codec_context
-        self._codec.thread_count = 1
-        self._can_skip = self._codec.name == 'h264'
-        self._unread = True
-
-    def _demux(self) -> Iterator[av.Packet]:
-        self._unread = False
-        return (p for p in self._container.demux(self.stream) if p.size)
-
-    def _scan(self) -> FrameIndex:
-        size = self._path.stat().st_size
-        if (declared := declared_bytes(self._path, self.stream)) > size:
-            raise DamagedVideoError(
-                f'it is cut short, at {size} bytes of {declared}'
-            )
-        if size <= SMALL_FILE_BYTES:
-            self._kept = list(self._demux())
-        packets = describe_packets(self._kept or self._demux())
-        shown = order_without_decoding(self._container, self.stream, packets)
-        if shown is None:
-            shown = np.fromiter(self._order_by_decoding(), np.intp)
-        if not len(shown):
-            raise DamagedVideoError('it has no frames')
-        if len(np.unique(shown)) < len(shown):
-            raise DamagedVideoError('its packets hold several frames each')
-        return FrameIndex.build(packets, shown)
-
-    def _order_by_decoding(self) -> Iterator[int]:
-        packets = chain(self._packets_from(0), [None])
-        for position, packet in enumerate(packets):
-            if packet is not None:
-                packet.pts = position
-            for frame in self._codec.decode(packet):
-                if frame.pts is not None:
-                    yield frame.pts
-
-    def _packets_from(self, start: int) -> Iterator[av.Packet]:
-        if self._kept is not None:
-            return iter(self._kept[start:])
-        if start and (packets := self._seek(self.index.packets[start])):
-            return packets
-        # Counting packets from the top is always exact, and decodes nothing.
-        if not self._unread:
-            self._close()
-            self._open()
-        return islice(self._demux(), start, None)
-
-    def _seek(self, key: np.void) -> Iterator[av.Packet] | None:
-        """Packets from a key frame on, if a seek lands at or before it."""
-        time = np.fmin(key['pts'], key['dts'])
-        if np.isnan(time + key['offset']):
-            return None
-        packets = self._demux()
-        try:
-            self._container.seek(int(time), stream=self.stream)
-        except av.FFmpegError:
-            return None
-        for packet in packets:
-            if (packet.pos, packet.size) == (key['offset'], key['size']):
-                return chain([packet], packets)
-            if (packet.pos or 0) > key['offset']:
-                break
-        return None

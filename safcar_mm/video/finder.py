@@ -6,12 +6,13 @@ from pathlib import Path
 from .base import Video
 from .file import VideoFile
 from .folder import FrameFolder, frame_number
+from .memory import Memory
 
 _SUFFIXES = (
     *('.mp4', '.webm', '.avi', '.mov', '.mkv', '.m4v', '.mpg', '.mpeg'),
     *('.mts', '.ts', '.wmv', '.flv', '.ogv', '.3gp', '.gif'),
 )
-_SPELLINGS = (*_SUFFIXES, *(suffix.upper() for suffix in _SUFFIXES))
+_LISTINGS = Memory[dict[str, str]](2**26, lambda names: 200 * len(names))
 
 
 def open_video(path: str | os.PathLike[str]) -> Video:
@@ -45,9 +46,10 @@ def videos_at(path: str | os.PathLike[str]) -> dict[str, Path]:
 class VideoFinder:
     """The videos under a folder, by id.
 
-    An id is the path below the folder, with ``/`` and with or without its
-    extension. Of several videos with one id, a file comes before a frame
-    folder, and MP4 before other formats.
+    An id is the path below the folder, with either slash and with or without
+    an extension. Of several videos with one id, the one that it names exactly
+    comes first, then MP4 before other formats, and a file before a frame
+    folder.
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
@@ -59,15 +61,18 @@ class VideoFinder:
 
     def find(self, video_id: str) -> Path:
         """The file or frame folder of one video."""
-        stem = str(self.root / video_id)
-        for suffix in _SPELLINGS:
-            if (path := Path(stem + suffix)).is_file():
-                return path
-        if (path := Path(stem)).exists():
-            return path
+        slashed = video_id.replace('\\', '/')
+        bare = (
+            slashed.rpartition('.')[0]
+            if _is_video(Path(slashed).name)
+            else slashed
+        )
+        for name in dict.fromkeys((video_id, slashed, bare)):
+            if found := _video_called(self.root / name):
+                return found
         raise FileNotFoundError(
             f'Video {video_id!r} is not in {self.root}: there is no '
-            f'{video_id}.mp4, no other video of that name and no such folder '
+            f'{bare}.mp4, no other video of that name and no such folder '
             'of frames. Check the folder and the id.'
         )
 
@@ -84,11 +89,39 @@ class VideoFinder:
             seen.add(here.resolve())
             subfolders[:] = sorted(s for s in subfolders if s[0] != '.')
             below = here.relative_to(self.root)
-            files = [
-                n for n in names if n.endswith(_SPELLINGS) and n[0] != '.'
-            ]
+            files = list(filter(_is_video, names))
             ids.update((below / n).with_suffix('').as_posix() for n in files)
             has_frames = any(frame_number(n) is not None for n in names)
             if has_frames and not files and below.parts:
                 ids.add(below.as_posix())
         return {video_id: self.find(video_id) for video_id in sorted(ids)}
+
+
+def _is_video(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES) and name[0] != '.'
+
+
+def _video_called(stem: Path) -> Path | None:
+    if _is_video(stem.name) and stem.is_file():
+        return stem
+    for suffix in _SUFFIXES:
+        if (path := Path(f'{stem}{suffix}')).is_file():
+            return path
+    if stem.parent.is_dir():
+        names = _LISTINGS.recall(stem.parent, _oddly_spelt)
+        if stem.name in names:
+            return stem.with_name(names[stem.name])
+    return stem if stem.exists() else None
+
+
+def _oddly_spelt(folder: Path) -> dict[str, str]:
+    """By stem, the videos whose extension has a capital letter."""
+    names = [
+        entry.name
+        for entry in os.scandir(folder)
+        if _is_video(entry.name)
+        and not entry.name.endswith(_SUFFIXES)
+        and entry.is_file()
+    ]
+    names.sort(key=lambda name: -_SUFFIXES.index(Path(name).suffix.lower()))
+    return {Path(name).stem: name for name in names}

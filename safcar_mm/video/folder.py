@@ -10,9 +10,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from .base import Frame, Video
+from .memory import Memory
 
 IMAGE_SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff')
 _LAST_NUMBER = re.compile(r'(\d+)\D*$')
+# MMAction2 keeps optical flow beside the frames.
+_FLOW = re.compile(r'(flow_)?[xy]_\d+\.', re.IGNORECASE)
+_LISTINGS = Memory[list[str]](2**27, lambda names: 80 * len(names))
 
 
 def frame_number(name: str) -> int | None:
@@ -28,25 +32,8 @@ class FrameFolder(Video):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        numbered = sorted(
-            (number, entry.name)
-            for entry in os.scandir(path)
-            if (number := frame_number(entry.name)) is not None
-        )
-        if not numbered:
-            raise ValueError(
-                f'{path} holds no numbered images such as 0001.jpg. Give a '
-                'video file or a folder of its frames.'
-            )
-        for (number, name), (following, other) in pairwise(numbered):
-            if following != number + 1:
-                fault = 'a repeat' if following == number else 'a gap'
-                raise ValueError(
-                    f'{path} has {fault} in its frame numbers: {other} '
-                    f'follows {name}. Keep one image for every frame.'
-                )
-        self._names = [name for _, name in numbered]
-        self.num_frames = len(numbered)
+        self._names = _LISTINGS.recall(path, _frame_names)
+        self.num_frames = len(self._names)
         height, width = self._load(0).shape[:2]
         self.size_wh = (width, height)
 
@@ -73,3 +60,25 @@ class FrameFolder(Video):
                 f'{path} is not a readable image ({error}). Extract the '
                 'frames again.'
             ) from error
+
+
+def _frame_names(path: Path) -> list[str]:
+    images = sorted(
+        (number, entry.name)
+        for entry in os.scandir(path)
+        if (number := frame_number(entry.name)) is not None
+    )
+    if not images:
+        raise ValueError(
+            f'{path} holds no numbered images such as 0001.jpg. Give a '
+            'video file or a folder of its frames.'
+        )
+    images = [image for image in images if not _FLOW.match(image[1])] or images
+    for (number, name), (following, other) in pairwise(images):
+        if following != number + 1:
+            fault = 'a repeat' if following == number else 'a gap'
+            raise ValueError(
+                f'{path} has {fault} in its frame numbers: {other} '
+                f'follows {name}. Keep one image for every frame.'
+            )
+    return [name for _, name in images]

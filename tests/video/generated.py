@@ -1,5 +1,6 @@
 """Generated videos whose frames show their own numbers."""
 
+import os
 from fractions import Fraction
 
 import av
@@ -24,18 +25,24 @@ def number_of(frame):
     )
 
 
-def encode(path, codec, count, *, times=None, rotation=0, **options):
+def encode(path, codec, count, *, times=None, display=None, **options):
     """Write numbered frames, shown at ``times`` 30ths of a second."""
     muxing = {'movflags': 'faststart'} if path.suffix == '.mp4' else {}
     with av.open(str(path), 'w', container_options=muxing) as container:
         stream = container.add_stream(codec, 30, {'g': '12', **options})
         stream.codec_context.width, stream.codec_context.height = 96, 48
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if display:
+            stream.set_display_rotation(**display)
         for number in range(count):
             frame = av.VideoFrame.from_ndarray(numbered_frame(number), 'rgb24')
             frame.pts = number if times is None else int(times[number])
             frame.time_base = Fraction(1, 30)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def settle(path):
+    """Date a path back: one written this moment is never remembered."""
+    os.utime(path, (1e9, 1e9))
     return path

@@ -21,6 +21,21 @@ def test_files_and_frame_folders_are_found_by_id(tmp_path):
         finder.find('7')
 
 
+@pytest.mark.parametrize('name', ['b.mp4', 'b.MP4', 'b.Mov', 'b'])
+def test_any_spelling_of_an_id_finds_its_video(tmp_path, name):
+    path = tmp_path / 'a' / name
+    path.parent.mkdir()
+    if name == 'b':
+        path.mkdir()
+    (path / '1.JPG' if path.is_dir() else path).touch()
+    finder = VideoFinder(tmp_path)
+    assert finder.all() == {'a/b': path}
+    for video in ('a/b', r'a\b', 'a/b.mp4', r'a\b.MOV', r'.\a\b.avi'):
+        assert finder.find(video).samefile(path)
+    with pytest.raises(FileNotFoundError):
+        finder.find('a/b.2')
+
+
 def test_a_path_is_one_video_or_holds_many(tmp_path):
     with pytest.raises(FileNotFoundError, match='holds no videos'):
         videos_at(tmp_path)

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from safcar_mm.video import open_video
-from tests.video.generated import number_of, numbered_frame
+from tests.video.generated import number_of, numbered_frame, settle
 
 
 def save_frames(folder, pattern, numbers):
@@ -22,6 +22,24 @@ def test_frames_come_in_natural_order(tmp_path, pattern, first):
     video = open_video(tmp_path)
     assert (video.num_frames, video.size_wh, video.fps) == (12, (96, 48), None)
     assert [number_of(f) for f in video.read([10, 2, 10])] == [10, 2, 10]
+
+
+@pytest.mark.parametrize('flow', ['flow_', ''])
+def test_optical_flow_beside_the_frames_is_passed_over(tmp_path, flow):
+    save_frames(tmp_path, 'img_{:05}.jpg', range(8))
+    for axis in 'xy':
+        save_frames(tmp_path, flow + axis + '_{:05}.jpg', range(7, -1, -1))
+    assert [number_of(f) for f in open_video(tmp_path).frames()] == [*range(8)]
+
+
+def test_a_folder_is_listed_once_until_it_changes(tmp_path, monkeypatch):
+    save_frames(tmp_path, '{}.jpg', range(3))
+    open_video(settle(tmp_path))
+    with monkeypatch.context() as patch:
+        patch.delattr('os.scandir')
+        assert open_video(tmp_path).num_frames == 3
+    save_frames(tmp_path, '{}.jpg', [3])
+    assert open_video(tmp_path).num_frames == 4
 
 
 def test_a_gap_is_refused(tmp_path):
