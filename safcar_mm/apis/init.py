@@ -60,6 +60,7 @@ def write_config(
     categories: Sequence[str] | None = None,
     size: str = 'small',
     flip: bool = True,
+    check_scale: bool = True,
     overwrite: bool = False,
 ) -> InitSummary:
     """Check the data and write a config that trains our recipe on it.
@@ -74,16 +75,20 @@ def write_config(
             default, the common ones.
         size: A key of ``SIZES``.
         flip: Whether training may mirror clips.
+        check_scale: Refuse boxes that keep to the top left of every frame.
         overwrite: Replace ``out`` if it exists.
     """
     if Path(out).suffix != '.py':
         raise ValueError(f'{out} must end in .py, as MMEngine configs do.')
-    store, listed = TrackStore(tracks), read_clips(clips)
-    finder = VideoFinder(videos) if videos else None
-    for split in listed.splits or [None]:
-        check_before_training(listed, store, finder, split=split)
-    if not finder:
-        _check_sizes_known(listed, store)
+    store = TrackStore(tracks)
+    listed = check_before_training(
+        read_clips(clips),
+        store,
+        VideoFinder(videos) if videos else None,
+        split=None,
+        needs_size=True,
+        check_scale=check_scale,
+    )
     training = listed.select('train' if listed.splits else None)
     if categories is None:
         categories = _common_categories(training, store)
@@ -101,6 +106,8 @@ def write_config(
     ]
     if videos:
         data.append(f'data_prefix=dict(video={_path_literal(videos)})')
+    if not check_scale:
+        data.append('check_scale=False')
     text = _render(
         listed,
         len(training),
@@ -120,17 +127,6 @@ def write_config(
         [names[i] for i, j in enumerate(mirrors) if j is None],
         listed.splits,
     )
-
-
-def _check_sizes_known(clips: ClipList, store: TrackStore) -> None:
-    for clip in clips:
-        tracks = None if clip.size_wh else store.get(clip.video)
-        if tracks is not None and not (tracks.width and tracks.height):
-            raise ValueError(
-                f'Nothing gives the frame size of video {clip.video!r}. Add '
-                f'width and height columns to {clips.path}, or pass --videos '
-                'DIR --boxes-only.'
-            )
 
 
 def _common_categories(training: ClipList, store: TrackStore) -> list[str]:

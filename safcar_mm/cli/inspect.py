@@ -6,9 +6,10 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
-from safcar_mm.datasets.checks import and_more
 from safcar_mm.datasets.clips import read_clips
-from safcar_mm.datasets.inspection import Inspection, inspect_data
+from safcar_mm.datasets.inspection import inspect_data
+from safcar_mm.datasets.problems import Inspection
+from safcar_mm.datasets.resolving import stored_ids
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder, open_video
 
@@ -48,13 +49,14 @@ def _draw(store: TrackStore, args: argparse.Namespace) -> None:
         raise ValueError(
             'to draw, give --draw VIDEO_ID --videos DIR --out FILE'
         )
-    if args.draw not in store:
+    (name,) = stored_ids(store, [args.draw])
+    if name not in store:
         raise ValueError(
             f'{store.path} has no video {args.draw!r}; give one of its ids, '
             f'such as {next(iter(store), None)!r}'
         )
-    video = open_video(VideoFinder(args.videos).find(args.draw))
-    draw_video(video, store[args.draw], args.out, overwrite=args.overwrite)
+    video = open_video(VideoFinder(args.videos).find(name))
+    draw_video(video, store[name], args.out, overwrite=args.overwrite)
     print(f'Wrote {args.out}')
 
 
@@ -70,9 +72,7 @@ def _text(found: Inspection) -> str:
         lines.append(f'{name.replace("_", " "):<24}{text or "none"}')
     lines.append('')
     for kind, problem in found.problems.items():
-        videos = problem.videos
-        where = f' in {videos[0]!r}{and_more(videos)}' if videos else ''
-        lines += [f'{problem.severity}: {kind}{where}', f'  {problem.message}']
+        lines += [f'{problem.severity}: {kind}', f'  {problem}']
     warnings = len(found.problems) - found.errors
     lines.append(f'{found.errors} error(s), {warnings} warning(s)')
     return '\n'.join(lines)

@@ -37,6 +37,8 @@ class BoxTrackDataset(BaseActionDataset):
         split: Keep the rows with this ``split``.
         multi_class: Whether a clip has any number of labels.
         filename_tmpl: Frame names, for MMAction2's ``RawFrameDecode`` only.
+        check_scale: Refuse boxes that keep to the top left of every frame,
+            as those drawn at a lower resolution do.
         **kwargs: Those of MMEngine's ``BaseDataset``: ``test_mode``,
             ``indices``, ``lazy_init``.
     """
@@ -52,8 +54,10 @@ class BoxTrackDataset(BaseActionDataset):
         split: str | None = None,
         multi_class: bool = False,
         filename_tmpl: str = 'img_{:05}.jpg',
+        check_scale: bool = True,
         **kwargs: Any,
     ) -> None:
+        self.check_scale = check_scale
         self.split = split
         self.filename_tmpl = filename_tmpl
         self._store_path = track_store and Path(data_root or '', track_store)
@@ -90,17 +94,21 @@ class BoxTrackDataset(BaseActionDataset):
                 f'{self.ann_file} has clips without exactly one label. Set '
                 'multi_class=True on the dataset and on the head.'
             )
-        self.clips = listed.select(self.split)
         if len(listed.splits) > 1 and not self.split:
             raise ValueError(
                 f'{self.ann_file} holds several splits. Give the dataset '
                 f'`split`, one of {", ".join(sorted(listed.splits))}.'
             )
-        check_before_training(
+        sizes = (getattr(step, 'default_size_wh', None) for step in steps)
+        self.clips = check_before_training(
             listed,
             self.store,
-            self.finder if self._loads_pixels else None,
+            self.finder,
             split=self.split,
+            pixels=self._loads_pixels,
+            needs_size='OpenClip' in names,
+            default_size_wh=next(filter(None, sizes), None),
+            check_scale=self.check_scale,
         )
         self.classes = listed.classes
         self.num_classes = len(self.classes)
@@ -133,6 +141,7 @@ class BoxTrackDataset(BaseActionDataset):
             end=clip.end,
             size_wh=clip.size_wh,
             track_store=self.store,
+            boxes_checked=True,
             label=labels if self.multi_class else labels[0],
             class_names=self.classes,
             multi_label=self.multi_class,

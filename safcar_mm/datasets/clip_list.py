@@ -1,6 +1,7 @@
 """Labelled clips, held as columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, overload
@@ -12,6 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 SPLITS = ('train', 'val', 'test')
 # Marks a number, or a split, that the list does not give.
 UNSET = -1
+
+# Says where in its file a row is.
+Place = Callable[[int], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,10 @@ class Clip:
         split: ``train``, ``val`` or ``test``, if the list says.
         size_wh: The frame size, if the list says.
         extra: The list's other columns.
+        start_time: The start in seconds, if the list gives times. ``start``
+            and ``end`` are then None until a frame rate is applied.
+        end_time: The end in seconds; None for the video's end.
+        listed_as: The list's spelling of ``video``, if the store's differs.
     """
 
     video: str
@@ -35,13 +43,20 @@ class Clip:
     split: str | None = None
     size_wh: tuple[int, int] | None = None
     extra: Mapping[str, str] = field(default_factory=dict)
+    start_time: float | None = None
+    end_time: float | None = None
+    listed_as: str | None = None
 
     @property
     def id(self) -> str:
-        """``video``, or ``video:start-end`` for a span."""
+        """``video``, ``video:30-75`` or ``video:1s-2.5s``, as it is listed."""
+        video = self.listed_as or self.video
+        if self.start_time is not None:
+            end = f'{self.end_time:.13g}s' if self.end_time else ''
+            return f'{video}:{self.start_time:.13g}s-{end}'
         if self.start is None and self.end is None:
-            return self.video
-        return f'{self.video}:{self.start or 0}-{self.end or ""}'
+            return video
+        return f'{video}:{self.start or 0}-{self.end or ""}'
 
 
 class TextColumn(NamedTuple):
@@ -89,6 +104,9 @@ class ClipList(Sequence[Clip]):
         sizes_wh: ``(R, 2)`` width and height, or ``UNSET``.
         split_codes: ``(R,)`` indices into ``SPLITS``, or ``UNSET``.
         extra: The other columns.
+        times: ``(R, 2)`` start and end in seconds, or NaN.
+        says_frames: Whether the header names frames as the spans' unit.
+        listed_as: The list's own ids, if ``videos`` has the store's.
     """
 
     path: Path
@@ -101,6 +119,35 @@ class ClipList(Sequence[Clip]):
     sizes_wh: NDArray[np.int32]
     split_codes: NDArray[np.int8]
     extra: Mapping[str, TextColumn]
+    times: NDArray[np.float64]
+    says_frames: bool = False
+    listed_as: TextColumn | None = None
+
+    @classmethod
+    def of_whole_videos(
+        cls,
+        path: Path,
+        videos: TextColumn,
+        label_codes: NDArray[np.int32],
+        label_sets: Iterable[tuple[str, ...]],
+        extra: Mapping[str, TextColumn],
+    ) -> 'ClipList':
+        """Clips with no span, size or split, whose labels are the classes."""
+        label_sets = tuple(label_sets)
+        unset = np.full((len(label_codes), 2), UNSET, np.int32)
+        return cls(
+            path=path,
+            classes=tuple(sorted(set().union(*label_sets))),
+            multi_label=any(len(labels) > 1 for labels in label_sets),
+            videos=videos,
+            label_codes=label_codes,
+            label_sets=label_sets,
+            spans=unset,
+            sizes_wh=unset,
+            split_codes=unset[:, 0].astype(np.int8),
+            extra=extra,
+            times=np.full(unset.shape, np.nan),
+        )
 
     def __len__(self) -> int:
         return len(self.label_codes)
@@ -120,6 +167,7 @@ class ClipList(Sequence[Clip]):
         start, end = self.spans[row].tolist()
         width, height = self.sizes_wh[row].tolist()
         split = self.split_codes.item(row)
+        start_time, end_time = self.times[row].tolist()
         return Clip(
             self.videos.cell(row),
             self.label_sets[self.label_codes.item(row)],
@@ -128,6 +176,9 @@ class ClipList(Sequence[Clip]):
             None if split == UNSET else SPLITS[split],
             None if width == UNSET else (width, height),
             _Cells(self.extra, row),
+            None if math.isnan(start_time) else start_time,
+            None if math.isnan(end_time) else end_time,
+            self.listed_as.cell(row) if self.listed_as else None,
         )
 
     @property
@@ -164,6 +215,8 @@ class ClipList(Sequence[Clip]):
             sizes_wh=self.sizes_wh[rows],
             split_codes=self.split_codes[rows],
             extra={name: text.take(rows) for name, text in self.extra.items()},
+            times=self.times[rows],
+            listed_as=self.listed_as.take(rows) if self.listed_as else None,
         )
 
     def column(self, name: str) -> list[str]:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from safcar_mm.datasets.checks import check_sides
 from safcar_mm.datasets.clip_list import Clip, ClipList
+from safcar_mm.datasets.sides import check_sides
 
 
 def holdout_split(

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from safcar_mm.datasets.checks import check_sides
 from safcar_mm.datasets.clip_list import Clip, ClipList
 from safcar_mm.datasets.holdout import holdout_split
+from safcar_mm.datasets.sides import check_sides
 
 SHOTS = (1, 5, 10)
 

@@ -79,7 +79,7 @@ def test_training_and_inspection_refuse(tmp_path, finder, tracks, message):
     ) as error:
         check_before_training(clips, store, finder, split=None)
     problems = inspect_data(store, clips, finder).problems.values()
-    assert str(error.value) in [problem.message for problem in problems]
+    assert str(error.value) in map(str, problems)
 
 
 def test_boxes_may_end_with_their_clips(tmp_path, finder):
@@ -96,7 +96,7 @@ def test_boxes_may_end_with_their_clips(tmp_path, finder):
             'a,x,0,5,train\na,x,5,9,test',
             "'a' is on both sides.*train and test",
         ),
-        ('b.mp4,x,,,train', r"'b\.mp4'.*does not hold.*such as 'b'"),
+        ('x/b,x,,,train', "'x/b'.*does not hold.*such as 'b'"),
         ('a,x,20,25,train', "'a:20-25' lies past the end"),
     ],
 )
@@ -130,7 +130,7 @@ def test_inspect_finds_every_fault_in_one_run(tmp_path, finder, capsys):
         + ''.join(
             f'{v},x,,,train\n' for v in ('a', 'b', 'c', 'gone', 'broken')
         )
-        + 'd,x,0,5,train\nd,X,5,9,test\nunboxed,x,,,test\n',
+        + 'd,x,0,5,train\nd,y,5,9,test\nunboxed,x,,,test\n',
     )
     command = ['inspect', str(store.path), '--clips', str(clips.path)]
     assert main([*command, '--videos', str(finder.root), '--json']) == 1
@@ -138,15 +138,13 @@ def test_inspect_finds_every_fault_in_one_run(tmp_path, finder, capsys):
     assert {k: v['videos'] for k, v in found['problems'].items()} == {
         'non-finite-boxes': ['a'],
         'inverted-boxes': ['b'],
-        'not-pixel-corners': [],
         'misaligned': ['c'],
         'missing-video': ['gone', 'unboxed'],
         'undecodable-video': ['broken'],
         'clips-without-boxes': ['d'],
         'both-sides': [],
         'class-absent-from-training': [],
-        'similar-classes': [],
-        'not-in-store': [],
+        'not-in-store': ['unboxed'],
     }
     assert found['counts']['boxes_by_category'] == {'c': 16}
     assert found['counts']['clips_by_split'] == {'train': 6, 'test': 2}

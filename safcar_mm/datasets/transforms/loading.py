@@ -1,5 +1,6 @@
 """Opening a clip, and loading its pixels and its boxes."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from itertools import groupby, islice
@@ -9,7 +10,9 @@ from typing import Any
 import numpy as np
 from mmaction.registry import TRANSFORMS
 
-from safcar_mm.datasets.alignment import check_alignment
+from safcar_mm.datasets.alignment import check_alignment, lies_past
+from safcar_mm.datasets.mending import describe_mending, mend_boxes
+from safcar_mm.datasets.resolving import stored_ids
 from safcar_mm.datasets.slots import SlottedClip, assign_slots
 from safcar_mm.datasets.transforms.base import BatchTransform
 from safcar_mm.datasets.transforms.sampling import frames_per_view
@@ -36,14 +39,17 @@ def find_tracks(results: dict) -> BoxTracks:
         store = TrackStore(store)
     if 'video_id' not in results:
         results['video_id'] = Path(results['filename']).stem
-    try:
-        results['tracks'] = store[results['video_id']]
-    except KeyError:
+    name = results['video_id']
+    tracks = store.get(name)
+    if tracks is None:
+        tracks = store.get(*stored_ids(store, [name]))
+    if tracks is None:
         raise ValueError(
-            f'{store.path} has no video {results["video_id"]!r}. Convert or '
-            'detect its boxes, or check its id.'
-        ) from None
-    return results['tracks']
+            f'{store.path} has no video {name!r}. Convert or detect its '
+            'boxes, or check its id.'
+        )
+    results['tracks'] = tracks
+    return tracks
 
 
 @TRANSFORMS.register_module()
@@ -87,8 +93,7 @@ class OpenClip(BatchTransform):
         video = clip['video']
         length = video.num_frames
         start, end = clip.get('start') or 0, clip.get('end') or length
-        # Times rounded to frames may overshoot a little.
-        if start >= length or end > 1.1 * length + 10:
+        if lies_past(start, end, length):
             raise ValueError(
                 f'{video.path} has {length} frames, but a clip takes frames '
                 f'{start} to {end}. Count them at the frame rate of the video.'
@@ -150,7 +155,7 @@ class LoadBoxTracks(BatchTransform):
     It goes after decoding and before any resize, crop or flip. Needs
     ``tracks``, or ``track_store`` and ``video_id``. Adds ``gt_bboxes``
     ``(views, T, N, 4)``, ``box_mask``, ``box_scores``, ``box_categories`` and
-    ``box_frames``.
+    ``box_frames``. Bad boxes are mended or masked by `mend_boxes`.
 
     Args:
         slots: The category that each slot takes; ``*`` takes those that no
@@ -211,17 +216,23 @@ class LoadBoxTracks(BatchTransform):
         else:
             length = fps = None
         size_wh = clip['original_shape'][::-1]
+        # A dataset has judged and counted its bad boxes before it starts.
+        alone = not clip.get('boxes_checked')
         check_alignment(
-            name, tracks, num_frames=length, size_wh=size_wh, fps=fps
+            name,
+            tracks,
+            num_frames=length,
+            size_wh=size_wh,
+            fps=fps,
+            alone=alone,
         )
         start = clip['start_index'] - _first_frame_number(clip)
         end = start + clip['total_frames']
-        try:
-            slotted = assign_slots(
-                tracks, start, end, self.slots, self.max_tracks
-            )
-        except ValueError as error:
-            raise ValueError(f'video {name!r}: {error}') from None
+        tracks, faults = mend_boxes(tracks, size_wh, start, end)
+        if alone and faults.any():
+            message = f'video {name!r}: {describe_mending(faults)}'
+            warnings.warn(message, stacklevel=2)
+        slotted = assign_slots(tracks, start, end, self.slots, self.max_tracks)
         numbers = [self._numbers.get(name, 0) for name in slotted.categories]
         loaded = slotted, np.array(numbers)
         size = slotted.keys.nbytes + slotted.values.nbytes + 1024
