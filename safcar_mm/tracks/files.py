@@ -4,13 +4,15 @@ import errno
 import hashlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LONGEST_NAME = 180
+_PARTIAL = '.partial-'
 
 
 @contextmanager
@@ -18,7 +20,8 @@ def whole_file(path: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a temporary path that becomes ``path`` if the block succeeds.
 
     The temporary file is hidden, lies beside ``path`` and has its suffix.
-    Missing parent folders are made.
+    Missing parent folders are made. A replaced file's owner and permissions
+    are kept.
 
     Raises:
         FileExistsError: If ``path`` exists and ``overwrite`` is not set.
@@ -27,12 +30,18 @@ def whole_file(path: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
     check_target(path, overwrite)
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f'.partial-{secrets.token_hex(6)}{path.suffix}')
+    partial = target.with_name(
+        f'{_PARTIAL}{secrets.token_hex(6)}{path.suffix}'
+    )
     try:
+        if target.exists():
+            # Until it has the old file's permissions, it is private.
+            partial.touch(mode=0o600)
         yield partial
         with partial.open('r+b') as file:
             os.fsync(file.fileno())
         check_target(path, overwrite)
+        _copy_access(target, partial)
         partial.replace(target)
     except OSError as error:
         if error.errno not in _NO_ROOM and error.filename != str(partial):
@@ -44,6 +53,18 @@ def whole_file(path: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
         ) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    if not old.exists():
+        return
+    status = old.stat()
+    # Only root may give a file away, and some systems keep none of this.
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError, AttributeError):
+            os.chown(new, *owner)
+    with suppress(OSError):
+        shutil.copymode(old, new)
 
 
 def safe_name(video_id: str) -> str:
@@ -70,7 +91,8 @@ def check_target(path: Path, overwrite: bool) -> None:
         raise FileExistsError(
             f'{path} exists and is not a regular file; give a file name'
         )
-    if not overwrite:
+    # One writer may hand its temporary file to another.
+    if not overwrite and not path.name.startswith(_PARTIAL):
         raise FileExistsError(
             f'{path} already exists; choose another name or pass --overwrite'
         )

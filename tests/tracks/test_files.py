@@ -14,6 +14,19 @@ def test_a_file_appears_only_when_whole(tmp_path):
     assert [p.read_text() for p in path.parent.iterdir()] == ['done']
 
 
+@pytest.mark.parametrize('mode', [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
+    path = tmp_path / 'a'
+    path.write_text('earlier')
+    path.chmod(mode)
+    with whole_file(path, overwrite=True) as outer:
+        with whole_file(outer) as inner:
+            inner.write_text('later')
+            assert inner.stat().st_mode & 0o077 == 0
+        assert outer.stat().st_mode & 0o077 == 0
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ('later', mode)
+
+
 def test_a_failure_keeps_the_earlier_file(tmp_path):
     path = tmp_path / 'a'
     path.write_text('earlier')
