@@ -1,10 +1,13 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from mmengine.model import convert_sync_batchnorm
+from mmengine.optim import OptimWrapper
 from mmengine.runner.checkpoint import load_state_dict
 
 from safcar_mm.models.heads.fused_head import FusedHead
 from safcar_mm.models.heads.track_geometry import signed_root
+from safcar_mm.models.layers.temporal import SequenceBatchNorm
 from tests import tiny
 
 
@@ -182,6 +185,101 @@ def test_box_weights_that_the_model_would_ignore_are_refused():
     load_state_dict(model, trained(three_heads()).state_dict())
     with pytest.raises(ValueError, match=r'no place for .*summary'):
         predict(model)
+
+
+def neck(mode, **options):
+    return tiny.tsm(neck=dict(type='SAFNeck', mode=mode, **options))
+
+
+BOXES_ALONE = dict(
+    type='SAFCARRecognizer', si_head=dict(tiny.RELATIONAL, num_classes=3)
+)
+
+
+@pytest.mark.parametrize(
+    ('trained_as', 'tested_as', 'message'),
+    [
+        (neck('late'), neck('concat'), r'no place for .neck\.'),
+        (three_heads(), BOXES_ALONE, r'no place for .backbone\.'),
+        (tiny.tsm(), tiny.tsm(si_head=None, neck=None), 'no place for'),
+        (neck('late'), neck('late', tokens='pool'), 'flatten, not .* pool'),
+        (
+            neck('cascaded', stages=[2, 3]),
+            neck('sequential', stages=[2, 3]),
+            'is cascaded .* not sequential',
+        ),
+    ],
+)
+def test_another_models_checkpoint_is_refused(trained_as, tested_as, message):
+    model = tiny.build(tested_as).eval()
+    load_state_dict(model, trained(trained_as).state_dict())
+    with pytest.raises(ValueError, match=message):
+        predict(model)
+
+
+def test_weights_and_scores_that_are_not_finite_are_refused():
+    model = trained(BOXES_ALONE).eval()
+    inputs = tiny.random_inputs()
+    inputs['boxes'][1] *= 1e38
+    with pytest.raises(ValueError, match=r"clip 'far' are not finite"):
+        predict(model, inputs, clip_id='far')
+    weights = model.state_dict()
+    weights['si_head.fc_cls.bias'][0] = torch.nan
+    with pytest.raises(ValueError, match=r'fc_cls\.bias is not finite'):
+        load_state_dict(tiny.build(BOXES_ALONE), weights)
+
+
+def test_sync_bn_changes_no_result_in_one_process():
+    config = tiny.tsm(fused_head={})
+    results = []
+    for convert in (lambda model: model, convert_sync_batchnorm):
+        torch.manual_seed(0)
+        model = convert(tiny.build(config)).train()
+        results.append(model(tiny.random_inputs(), stage='head'))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize('affine', [False, True])
+def test_sequence_batch_norm_is_batch_norm_with_its_state(affine):
+    stock = torch.nn.BatchNorm1d(4, affine=affine)
+    ours = SequenceBatchNorm(4, affine=affine)
+    ours.load_state_dict(stock.state_dict())
+    for training in (True, False):
+        x = 3 * torch.randn(2, 5, 4) + 1
+        expected = stock.train(training)(x.mT).mT
+        torch.testing.assert_close(ours.train(training)(x), expected)
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict())
+
+
+@pytest.mark.parametrize(
+    ('processes', 'accumulation', 'expected'),
+    [(1, 1, [8, 8]), (2, 1, []), (1, 2, [])],
+)
+def test_only_whole_steps_of_one_process_are_compiled(
+    monkeypatch, processes, accumulation, expected
+):
+    class OnGpu(torch.Tensor):
+        is_cuda = True
+
+    model = tiny.build(
+        tiny.tsm(si_head=None, neck=None, compile_backbone=True)
+    )
+    model.train_step(
+        dict(
+            inputs=dict(imgs=torch.zeros(2, 1, 4, 32, 32, 3)),
+            data_samples=tiny.samples([0, 1]),
+        ),
+        OptimWrapper(torch.optim.SGD(model.parameters(), 0), accumulation),
+    )
+    compiled, module = [], type(model).__module__
+    monkeypatch.setattr(f'{module}.get_world_size', lambda: processes)
+    monkeypatch.setattr(
+        f'{module}.run_compiled', lambda _, x: compiled.append(len(x))
+    )
+    monkeypatch.setattr(model.backbone, 'forward', lambda x: x)
+    for frames in (8, 4, 8):
+        model._run_backbone(torch.zeros(frames).as_subclass(OnGpu))
+    assert compiled == expected
 
 
 def test_frozen_features_need_base_weights_and_never_move():

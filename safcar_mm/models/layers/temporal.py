@@ -1,6 +1,10 @@
 """Layers over ``(rows, T, C)`` sequences."""
 
+from typing import Any
+
+import torch
 import torch.nn.functional as F
+from mmengine.dist import all_reduce, get_world_size
 from torch import Tensor, nn
 
 from safcar_mm.models.layers.temporal_shift import is_tracing
@@ -57,11 +61,66 @@ class TemporalConv(nn.Conv1d):
         return y.permute(0, 2, 3, 1).squeeze(1)
 
 
-class SequenceBatchNorm(nn.BatchNorm1d):
-    """Batch normalisation of the last axis."""
+class SequenceBatchNorm(nn.GroupNorm):
+    """Batch normalisation of the last axis, over the clips of all processes.
+
+    Its state is ``BatchNorm1d``'s. It does not derive from that, because
+    ``sync_bn`` would replace it with a layer for the second axis; and of the
+    other norms, MMAction2's TSM optimizer policy knows only ``GroupNorm``.
+    """
+
+    momentum = 0.1
+    running_mean: Tensor
+    running_var: Tensor
+    num_batches_tracked: Tensor
+
+    def __init__(self, channels: int, affine: bool = True) -> None:
+        super().__init__(1, channels, affine=affine)
+        for name, buffer in nn.BatchNorm1d(channels).named_buffers():
+            self.register_buffer(name, buffer)
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.flatten(0, 1)).view_as(x)
+        rows = x.flatten(0, 1)
+        if self.training:
+            self.num_batches_tracked += 1
+            if get_world_size() > 1:
+                return self._across_processes(rows).view_as(x)
+        return F.batch_norm(
+            rows,
+            self.running_mean,
+            self.running_var,
+            self.weight,
+            self.bias,
+            self.training,
+            self.momentum,
+            self.eps,
+        ).view_as(x)
+
+    def _across_processes(self, rows: Tensor) -> Tensor:
+        # A variance from sums needs float64.
+        x = rows.double()
+        sums = torch.stack([torch.ones_like(x), x, x * x]).sum(1)
+        count, total, squares = _SumOverProcesses.apply(sums)
+        mean = total / count
+        variance = (squares / count - mean * mean).clamp(min=0)
+        with torch.no_grad():
+            unbiased = variance * count / (count - 1)
+            self.running_mean.lerp_(mean.float(), self.momentum)
+            self.running_var.lerp_(unbiased.float(), self.momentum)
+        y = ((x - mean) * (variance + self.eps).rsqrt()).to(rows.dtype)
+        return y * self.weight + self.bias if self.affine else y
+
+
+class _SumOverProcesses(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        total = x.clone(memory_format=torch.contiguous_format)
+        all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return _SumOverProcesses.apply(gradient)
 
 
 class EncoderLayer(nn.Module):

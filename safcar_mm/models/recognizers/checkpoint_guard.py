@@ -5,13 +5,14 @@ checks live in the model, so they hold under any runner and in scripts.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
 from mmengine.model import BaseModel
 
 _NAMES_KEY = 'names'
+_PARTS = ('backbone', 'cls_head', 'si_head', 'neck', 'fused_head')
 
 
 class CheckpointGuard(BaseModel):
@@ -20,22 +21,35 @@ class CheckpointGuard(BaseModel):
     Attributes:
         names: ``class_names`` and ``category_names``, from the training data
             or a checkpoint; empty until then.
+        resumed: Whether training goes on with the loaded checkpoint's run,
+            so that the model and the names must be the same.
     """
 
     si_head: Any
+    neck: Any
 
     def __init__(self, data_preprocessor: dict) -> None:
         super().__init__(data_preprocessor=data_preprocessor)
         self.names: dict[str, tuple[str, ...]] = {}
+        self.resumed = False
         # None until a checkpoint has been loaded.
         self._unloaded: set[str] | None = None
         self._surplus: set[str] = set()
+        self._loaded_fusion: str | None = None
         self._trained = False
+
+    def was_loaded(self, prefix: str) -> bool:
+        """Whether checkpoints gave every parameter whose name starts so."""
+        return self._unloaded is not None and not any(
+            name.startswith(prefix) for name in self._unloaded
+        )
 
     def adopt_names(self, sample: Any, frozen: Iterable[str]) -> None:
         """Check that ``frozen`` weights were loaded; take the data's names."""
         if self._trained:
             return
+        if self.resumed:
+            self.check_ready_to_predict(sample)
         missing = set(frozen)
         if self._unloaded is not None:
             missing &= self._unloaded
@@ -54,20 +68,28 @@ class CheckpointGuard(BaseModel):
 
     def check_ready_to_predict(self, sample: Any) -> None:
         """Refuse a partly loaded model, or data with other names."""
-        if self._unloaded and not self._trained:
+        if not self._trained and (misfit := self._misfit()):
             raise ValueError(
-                'The checkpoint does not fit this model: it lacks, or has '
-                f'another shape for, {_examples(self._unloaded)}. Test it '
-                'with the config that trained it.'
-            )
-        if self._surplus and not self._trained:
-            raise ValueError(
-                'The checkpoint does not fit this model, which has no place '
-                f'for {_examples(self._surplus)}. Test it with the config '
-                'that trained it.'
+                f'The checkpoint does not fit this model: {misfit}. Use the '
+                'config that trained it.'
             )
         for key in self.names:
             self._check_names(sample, key)
+
+    def _misfit(self) -> str | None:
+        if self._unloaded:
+            examples = _examples(self._unloaded)
+            return f'it lacks, or has another shape for, {examples}'
+        if self._surplus:
+            return f'the model has no place for {_examples(self._surplus)}'
+        if self._loaded_fusion not in (None, self._fusion()):
+            return f'its neck is {self._loaded_fusion}, not {self._fusion()}'
+        return None
+
+    def _fusion(self) -> str | None:
+        """The neck's settings, which can differ while its weights fit."""
+        neck = self.neck
+        return neck and f'{neck.mode} {list(neck.stages)} {neck.tokens}'
 
     def _check_names(self, sample: Any, key: str) -> None:
         ours, theirs = self.names[key], sample.get(key)
@@ -89,7 +111,9 @@ class CheckpointGuard(BaseModel):
     ) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if self.names:
-            text = json.dumps(self.names).encode()
+            # In a list, like the names, so that release 0.2 can read it.
+            stored = {**self.names, 'fusion': [self._fusion()]}
+            text = json.dumps(stored).encode()
             destination[prefix + _NAMES_KEY] = torch.tensor(
                 list(text), dtype=torch.uint8
             )
@@ -97,16 +121,22 @@ class CheckpointGuard(BaseModel):
     def _load_from_state_dict(
         self, state_dict: dict, prefix: str, *args: Any
     ) -> None:
+        if spoilt := not_finite(state_dict):
+            raise ValueError(
+                f"The checkpoint's {spoilt} is not finite: its training "
+                'diverged. Use an earlier checkpoint, or train again.'
+            )
         names = state_dict.pop(prefix + _NAMES_KEY, None)
         if names is not None:
             stored = json.loads(bytes(names.tolist()))
+            (self._loaded_fusion,) = stored.pop('fusion', [None])
             self.names = {key: tuple(value) for key, value in stored.items()}
         if self.si_head:
-            head = f'{prefix}si_head.'
-            self.si_head.migrate(state_dict, head)
-            self._surplus = {
-                name for name in state_dict if name.startswith(head)
-            } - self.si_head.state_dict(prefix=head).keys()
+            self.si_head.migrate(state_dict, f'{prefix}si_head.')
+        parts = tuple(f'{prefix}{part}.' for part in _PARTS)
+        self._surplus = {
+            name for name in state_dict if name.startswith(parts)
+        } - self.state_dict(prefix=prefix).keys()
         unloaded = {
             name
             for name, parameter in self.named_parameters()
@@ -117,6 +147,14 @@ class CheckpointGuard(BaseModel):
             unloaded &= self._unloaded
         self._unloaded = unloaded
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def not_finite(weights: Mapping[str, Any]) -> str | None:
+    """The name of the first tensor that holds NaN or an infinity, if any."""
+    for name, value in weights.items():
+        if torch.is_tensor(value) and not value.isfinite().all():
+            return name
+    return None
 
 
 def _examples(names: Iterable[str]) -> str:

@@ -68,6 +68,16 @@ def check_task(head: Any, sample: Any) -> None:
         )
 
 
+def check_scores(scores: Tensor, sample: Any) -> None:
+    """Refuse scores that would count as a prediction of the first class."""
+    if not scores.isfinite().all():
+        raise ValueError(
+            f'The scores of clip {sample.get("clip_id")!r} are not finite. '
+            'Check its boxes with `safcar-mm inspect`; if they are sound, '
+            'the training diverged, so use an earlier checkpoint.'
+        )
+
+
 class PendingScalar:
     """A loss on its way to the host, for MMEngine's log.
 

@@ -9,6 +9,7 @@ import torch
 from mmaction.models import CrossEntropyLoss
 from mmaction.registry import MODELS
 from mmaction.structures import ActionDataSample
+from mmengine.dist import get_world_size
 from torch import Tensor, nn
 
 from safcar_mm.compat.hardware import resolve_precision
@@ -48,7 +49,8 @@ class SAFCARRecognizer(CheckpointGuard):
             where the hardware has it; or ``float32``, or ``bfloat16``.
         compile_backbone: On a GPU, train the backbone through
             ``torch.compile``, which takes a minute or two at the start. It
-            is skipped where fusion reads the backbone's inner stages.
+            is skipped under several processes or gradient accumulation, for
+            a batch unlike the first, and where fusion reads inner stages.
         freeze_features: Train the classifiers alone, for few-shot transfer.
             BatchNorm statistics are frozen too.
         data_preprocessor: Arguments of ``BoxTrackDataPreprocessor``, which
@@ -96,6 +98,7 @@ class SAFCARRecognizer(CheckpointGuard):
                 "loss_cls=dict(type='BCELossWithLogits')."
             )
         self.compile_backbone = compile_backbone
+        self._compiled_shape: torch.Size | None = None
         self.freeze_features = freeze_features
         if freeze_features:
             self.requires_grad_(False)
@@ -149,6 +152,12 @@ class SAFCARRecognizer(CheckpointGuard):
             ):
                 part.eval()
         return self
+
+    def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
+        if getattr(optim_wrapper, '_accumulative_counts', 1) > 1:
+            # Replaying a CUDA graph overwrites the gradients of the last step.
+            self.compile_backbone = False
+        return super().train_step(data, optim_wrapper)
 
     def forward(
         self,
@@ -322,6 +331,7 @@ class SAFCARRecognizer(CheckpointGuard):
         }
         combined = scores.pop(COMBINED)
         for row, sample in enumerate(data_samples):
+            objective.check_scores(combined[row], sample)
             # Clones, because a pickled view would carry its whole batch.
             sample.set_pred_score(combined[row].clone())
             sample.set_pred_label(combined[row].argmax(0, keepdim=True))
@@ -360,8 +370,12 @@ class SAFCARRecognizer(CheckpointGuard):
         return adapter.arrange_clips(clips, format_shape), boxes
 
     def _run_backbone(self, pixels: Tensor) -> Any:
-        if self.compile_backbone and pixels.is_cuda and self.backbone.training:
-            return run_compiled(self.backbone, pixels)
+        wanted = self.compile_backbone and self.backbone.training
+        if wanted and pixels.is_cuda and get_world_size() == 1:
+            self._compiled_shape = self._compiled_shape or pixels.shape
+            # An epoch's last, smaller batch would compile again.
+            if pixels.shape == self._compiled_shape:
+                return run_compiled(self.backbone, pixels)
         return self.backbone(pixels)
 
     def _autocast(self, device: torch.device) -> AbstractContextManager:
