@@ -27,13 +27,13 @@ def start(*command, cwd=None, **variables):
     )
 
 
-def finish(process):
-    """The output of a process that must succeed."""
+def finish(process, status=0):
+    """The output of a process that must end with ``status``."""
     try:
         output = process.communicate(timeout=400)[0]
     finally:
         process.terminate()
-    assert process.returncode == 0, output[-4000:]
+    assert process.returncode == status, output[-4000:]
     return output
 
 

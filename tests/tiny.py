@@ -165,6 +165,17 @@ def painted_config(data, name='jhmdb_late', **options):
     return cfg
 
 
+def boxes_config(data):
+    """Two seeded epochs of three steps on boxes alone, each epoch saved."""
+    options = {
+        'train_cfg.max_epochs': 2,
+        'default_hooks.checkpoint.interval': 1,
+        'model.si_head.channels': 16,
+        'randomness.seed': 3,
+    }
+    return painted_config(data, 'jhmdb_boxes_v2', **options)
+
+
 def shrink(cfg):
     """Use 32-pixel views, random weights, one epoch and no workers."""
     if cfg.model.get('backbone'):
@@ -181,6 +192,22 @@ def shrink(cfg):
                     step[key] = 32
             if step.type == 'Resize':
                 step.scale = (min(step.scale[0], 32), 32)
+
+
+def train(cfg, work_dir, **callbacks):
+    """The runner, once it has trained with ``callbacks`` as a last hook."""
+    from mmengine.hooks import Hook
+
+    runner = make_runner(cfg, work_dir)
+    hook = Hook()
+    vars(hook).update(callbacks)
+    runner.register_hook(hook, 'LOWEST')
+    runner.train()
+    return runner
+
+
+def saved(folder):
+    return sorted(path.name for path in folder.glob('*.pth'))
 
 
 def make_runner(cfg, work_dir):

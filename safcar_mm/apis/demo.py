@@ -13,10 +13,9 @@ from safcar_mm.apis.drawing import draw_prediction
 from safcar_mm.apis.predictor import Predictor
 from safcar_mm.datasets.clips import read_clips
 from safcar_mm.demo import generate
-from safcar_mm.engine.runner import checkpoints_in
 from safcar_mm.shipped_configs import config_path
 from safcar_mm.tracks import TrackStore
-from safcar_mm.tracks.files import check_target
+from safcar_mm.tracks.files import check_target, whole_file
 from safcar_mm.tracks.formats import convert
 from safcar_mm.video import open_video
 from safcar_mm.visualization import (
@@ -79,7 +78,8 @@ def _train_and_test(name: str, out: Path, size: str) -> float:
         runner = RUNNERS.build(config)
         runner.register_hook(_ProgressHook(bar))
         runner.train()
-        checkpoints_in(work_dir)[-1].replace(out / f'{name}.pth')
+        with whole_file(out / f'{name}.pth', overwrite=True) as partial:
+            Path(work_dir, f'epoch_{runner.max_epochs}.pth').replace(partial)
         return runner.test()['acc/top1']
 
 

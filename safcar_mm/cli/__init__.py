@@ -11,6 +11,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from safcar_mm.compat.allocator import keep_freed_memory
+
 COMMANDS = {
     'demo': 'generate a small data set, train, test and draw',
     'convert': 'turn box annotations into a track store',
@@ -45,6 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not argv or argv[0] not in COMMANDS:
         parser.parse_args(argv)
     name = argv[0]
+    # The process is ours here; the library leaves its callers' alone.
+    keep_freed_memory()
     try:
         command = import_module(f'{__name__}.{name}')
         if hasattr(command, 'run_with_host_flags'):

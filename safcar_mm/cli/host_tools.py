@@ -21,14 +21,27 @@ def host_tool(name: str) -> Path:
 def run_host_tool(command: str, argv: Sequence[str]) -> None:
     """Run the script; its config may also be the name of a shipped one."""
     tool = runpy.run_path(str(host_tool(f'{command}.py')))
-    parse_args = tool['parse_args']
+    parse_args, merge_args = tool['parse_args'], tool['merge_args']
 
     def parse_and_find_config() -> Any:
         args = parse_args()
         args.config = find_config(args.config)
         return args
 
-    tool['main'].__globals__['parse_args'] = parse_and_find_config
+    def complete_and_merge(cfg: Any, args: Any) -> Any:
+        if cfg.get('model', {}).get('type') == 'SAFCARRecognizer':
+            cfg.setdefault('runner_type', 'SAFCARRunner')
+        if getattr(args, 'auto_scale_lr', False):
+            # Unless the config says otherwise, its rate is for one process.
+            cfg.auto_scale_lr = {
+                'base_batch_size': cfg.train_dataloader.batch_size,
+                **(cfg.get('auto_scale_lr') or {}),
+            }
+        return merge_args(cfg, args)
+
+    tool['main'].__globals__.update(
+        parse_args=parse_and_find_config, merge_args=complete_and_merge
+    )
     original, sys.argv = sys.argv, [f'safcar-mm {command}', *argv]
     try:
         tool['main']()

@@ -52,9 +52,10 @@ class SAFCAROptimWrapperConstructor:
             optimizer_cfg['lr'],
             muon=optimizer_cfg['type'] == 'MuonAdamW',
         )
-        wrapper = OPTIM_WRAPPERS.build(
-            dict(wrapper_cfg, optimizer=OPTIMIZERS.build(optimizer_cfg))
-        )
+        optimizer = OPTIMIZERS.build(optimizer_cfg)
+        if isinstance(optimizer, torch.optim.SGD):
+            _start_fused_momentum(optimizer)
+        wrapper = OPTIM_WRAPPERS.build(dict(wrapper_cfg, optimizer=optimizer))
         if wrapper.clip_grad_kwargs:
             clip = wrapper.clip_func
 
@@ -84,3 +85,13 @@ class SAFCAROptimWrapperConstructor:
             dict(settings, params=parameters)
             for settings, parameters in members.items()
         ]
+
+
+def _start_fused_momentum(optimizer: torch.optim.SGD) -> None:
+    # The fused kernel leaves its buffers uninitialised if a loss scaler skips
+    # the first step, and reads them in the second.
+    for group in optimizer.param_groups:
+        if group.get('fused') and group['momentum']:
+            for weight in group['params']:
+                state = optimizer.state[weight]
+                state['momentum_buffer'] = torch.zeros_like(weight)

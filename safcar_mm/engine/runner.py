@@ -1,7 +1,8 @@
 """MMEngine's runner, on CPUs too, and careful with what is on disk."""
 
 import os
-import re
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,47 +10,95 @@ import torch
 from mmaction.registry import RUNNERS
 from mmengine.config import Config
 from mmengine.device import get_device
-from mmengine.dist import is_distributed, master_only
+from mmengine.dist import (
+    broadcast_object_list,
+    is_distributed,
+    is_main_process,
+    master_only,
+)
 from mmengine.model import MMDistributedDataParallel
-from mmengine.runner import Runner
+from mmengine.runner import Runner, set_random_seed
 from torch import nn
 
-from safcar_mm.compat.allocator import keep_freed_memory
+from safcar_mm.engine import schedule, work_dir
+from safcar_mm.engine.checkpoint_hook import SafeCheckpointHook
+from safcar_mm.engine.dump import WholeDumpResults
+from safcar_mm.engine.finite import CURE, FiniteLossHook
+from safcar_mm.models.recognizers.checkpoint_guard import (
+    CheckpointGuard,
+    not_finite,
+)
 from safcar_mm.tracks.files import whole_file
-
-_CHECKPOINT_NAME = re.compile(r'(?:epoch|iter)_(\d+)\.pth')
-_OVERWRITE = 'pass --cfg-options overwrite=True'
 
 
 @RUNNERS.register_module()
 class SAFCARRunner(Runner):
     """The runner of the shipped configs.
 
-    Beyond MMEngine's, it distributes over CPUs with Gloo, writes checkpoints
-    whole or not at all, resumes from the last whole one, and replaces no
-    earlier result unless the config has ``overwrite=True``.
+    Beyond MMEngine's, it distributes over CPUs with Gloo, stops when the loss
+    is not finite, writes its results whole or not at all, and resumes on the
+    config's schedule. It reads two more keys of the config:
+
+    - ``overwrite``: whether earlier results may be replaced.
+    - ``batch_size_is_total``: whether the processes share one training batch,
+      and so take the steps that one process would.
     """
 
     _resume: bool
     _load_from: str | None
+    _train_dataloader: Any
 
     def setup_env(self, env_cfg: dict) -> None:
-        if get_device() == 'cpu':
-            keep_freed_memory()
-            if self.launcher == 'pytorch' and not is_distributed():
-                # MMEngine would select a GPU first, whatever the backend.
-                torch.distributed.init_process_group('gloo')
+        on_cpus = get_device() == 'cpu' and self.launcher == 'pytorch'
+        if on_cpus and not is_distributed():
+            # MMEngine would select a GPU first, whatever the backend.
+            torch.distributed.init_process_group('gloo')
         super().setup_env(env_cfg)
+        loader = self._train_dataloader
+        if self.cfg.get('batch_size_is_total') and isinstance(loader, dict):
+            share = max(1, round(loader['batch_size'] / self.world_size))
+            self._train_dataloader = dict(loader, batch_size=share)
+
+    def set_randomness(
+        self, seed: int | None, diff_rank_seed: bool = False, **kwargs: Any
+    ) -> None:
+        super().set_randomness(seed, diff_rank_seed, **kwargs)
+        if not diff_rank_seed:
+            # Samplers share `self.seed`; augmentation and dropout must not.
+            set_random_seed(self.seed + self.rank)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> Any:
         if not self.distributed or get_device() != 'cpu':
             return super().wrap_model(model_wrapper_cfg, model)
+        if self.cfg.get('sync_bn'):
+            self.logger.warning(
+                "sync_bn reaches the backbone's BatchNorm only on GPUs."
+            )
         return MMDistributedDataParallel(
             module=model,
             broadcast_buffers=False,
             find_unused_parameters=self.cfg.get(
                 'find_unused_parameters', False
             ),
+        )
+
+    def register_hooks(self, *args: Any, **kwargs: Any) -> None:
+        super().register_hooks(*args, **kwargs)
+        self.register_hook(FiniteLossHook())
+
+    def register_hook(self, hook: Any, priority: Any = None) -> None:
+        hook = _substitute(hook, 'CheckpointHook', type=SafeCheckpointHook)
+        super().register_hook(hook, priority)
+
+    def build_evaluator(self, evaluator: Any) -> Any:
+        overwrite = bool(self.cfg.get('overwrite'))
+        return super().build_evaluator(
+            _substitute(
+                evaluator,
+                'DumpResults',
+                type=WholeDumpResults,
+                overwrite=overwrite,
+            )
         )
 
     @staticmethod
@@ -59,44 +108,52 @@ class SAFCARRunner(Runner):
         return Runner.build_dataloader(dataloader, *args, **kwargs)
 
     def train(self) -> nn.Module:
-        earlier = checkpoints_in(self.work_dir)
-        if self._resume and self._load_from is None:
-            if earlier:
-                self._load_from = str(earlier[-1])
-            else:
-                # A bare --resume has cleared the weights to start from.
-                self._resume = False
-                self._load_from = self._configured_load_from()
-        elif earlier and not self._resume:
-            self._clear(earlier)
-        return super().train()
+        with ExitStack() as locks:
+            self._resume, self._load_from = _decided_once(
+                lambda: self._claim_work_dir(locks)
+            )
+            return super().train()
 
-    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+    def resume(
+        self,
+        filename: str,
+        resume_optimizer: bool = True,
+        resume_param_scheduler: bool = True,
+        map_location: Any = 'default',
+    ) -> None:
+        # A script's own call, before `train`, has no schedule to replay yet.
+        replay = not isinstance(self.optim_wrapper, dict)
+        replay = replay and schedule.can_replay(self.param_schedulers)
         try:
-            super().resume(filename, *args, **kwargs)
-        except ValueError as error:
-            if 'parameter group' not in str(error):
+            with schedule.replayed(self) if replay else nullcontext():
+                super().resume(
+                    filename,
+                    resume_optimizer,
+                    resume_param_scheduler and not replay,
+                    map_location,
+                )
+        except (ValueError, KeyError) as error:
+            if type(error) is ValueError and 'parameter group' not in str(
+                error
+            ):
                 raise
             raise ValueError(
                 f'{filename} was trained with another model or optimizer than '
                 "this config's. Resume with the config that its run saved, as "
-                'vis_data/config.py in the dated folder beside it.'
+                'vis_data/config.py in the dated folder beside it, or start '
+                'from its weights with load_from.'
             ) from error
-
-    def test(self) -> dict:
-        evaluators = self._test_evaluator
-        for metric in evaluators if isinstance(evaluators, list) else []:
-            dump = isinstance(metric, dict) and metric.get('out_file_path')
-            if dump and Path(dump).exists() and not self.cfg.get('overwrite'):
-                raise FileExistsError(
-                    f'{dump} exists. Choose another --dump, or {_OVERWRITE}.'
-                )
-        return super().test()
+        if isinstance(self._bare_model, CheckpointGuard):
+            self._bare_model.resumed = True
 
     @master_only
     def save_checkpoint(
         self, out_dir: str, filename: str, *args: Any, **kwargs: Any
     ) -> None:
+        if spoilt := not_finite(self._bare_model.state_dict()):
+            raise ValueError(
+                f'{filename} was not saved: {spoilt} is not finite. {CURE}'
+            )
         if '://' in out_dir:
             super().save_checkpoint(out_dir, filename, *args, **kwargs)
             return
@@ -105,36 +162,65 @@ class SAFCARRunner(Runner):
                 str(partial.parent), partial.name, *args, **kwargs
             )
 
+    @property
+    def _bare_model(self) -> Any:
+        return getattr(self.model, 'module', self.model)
+
     def _init_model_weights(self) -> None:
         # Resuming replaces every weight: do not fetch the pretrained ones.
         if not self._resume:
             super()._init_model_weights()
 
-    def _configured_load_from(self) -> str | None:
-        if not self.cfg.filename:
-            return None
-        return Config.fromfile(self.cfg.filename).get('load_from')
-
-    def _clear(self, earlier: list[Path]) -> None:
-        if not self.cfg.get('overwrite'):
-            raise FileExistsError(
-                f'{self.work_dir} already holds {earlier[-1].name}. Pass '
-                f'--resume, choose another --work-dir, or {_OVERWRITE}.'
+    def _claim_work_dir(self, locks: ExitStack) -> tuple[bool, str | None]:
+        """Lock it, and choose whether to resume and which weights to load."""
+        hook = next(
+            (h for h in self.hooks if isinstance(h, SafeCheckpointHook)),
+            SafeCheckpointHook(),
+        )
+        folder = hook.folder(self.work_dir)
+        locks.enter_context(
+            work_dir.locked(self.work_dir if '://' in folder else folder)
+        )
+        saved = hook.saved(self.work_dir)
+        if not self._resume or self._load_from:
+            hook.replaced = work_dir.replaced_by(
+                saved,
+                self._load_from,
+                resume=self._resume,
+                overwrite=self.cfg.get('overwrite'),
             )
-        # A later --resume must not find the run that this one replaces.
-        for path in earlier:
-            if path.resolve() != Path(self._load_from or '').resolve():
-                path.unlink(missing_ok=True)
+            return self._resume, self._load_from
+        if last := work_dir.last_saved(self.work_dir, saved):
+            return True, last
+        self.logger.warning(
+            f'{folder} holds nothing to resume; starting anew.'
+        )
+        # A bare --resume has cleared the weights to start from.
+        name = self.cfg.filename
+        return False, Config.fromfile(name).get('load_from') if name else None
 
 
-def checkpoints_in(work_dir: str | Path) -> list[Path]:
-    """The periodic checkpoints of a run, earliest first."""
-    numbered = [
-        (int(match[1]), path)
-        for path in Path(work_dir).glob('*.pth')
-        if (match := _CHECKPOINT_NAME.fullmatch(path.name))
-    ]
-    return [path for _, path in sorted(numbered)]
+def _decided_once(decide: Callable[[], Any]) -> Any:
+    """The main process's result, or its refusal, in every process."""
+    outcome: list[Any] = [None]
+    if is_main_process():
+        try:
+            outcome = [decide()]
+        except OSError as error:
+            outcome = [error]
+    broadcast_object_list(outcome)
+    if isinstance(outcome[0], OSError):
+        raise outcome[0]
+    return outcome[0]
+
+
+def _substitute(config: Any, stock: str, **changes: Any) -> Any:
+    """``config``, or a list of them, with those of type ``stock`` changed."""
+    if isinstance(config, list | tuple):
+        return [_substitute(item, stock, **changes) for item in config]
+    if isinstance(config, dict) and config.get('type') == stock:
+        return {**config, **changes}
+    return config
 
 
 def _fit_to_machine(dataloader: dict) -> dict:

@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 from mmaction.registry import HOOKS
-from mmengine.dist import all_reduce_params, get_world_size
+from mmengine.dist import all_reduce, all_reduce_params, get_world_size
 from mmengine.hooks import Hook
 
+from safcar_mm.engine.finite import CURE
 from safcar_mm.engine.optimizer import SAFCAROptimWrapperConstructor
 
 _LOG_LINES = 10
@@ -20,8 +21,8 @@ class BoxWarmStartHook(Hook):
 
     The video stream overfits in far fewer epochs than the box stream needs,
     and an epoch of boxes costs almost nothing. The hook uses the training
-    clips and pipeline, less ``LoadClipFrames``. It does nothing
-    when a run resumes or starts from a checkpoint.
+    clips and pipeline, less ``LoadClipFrames``. It does nothing when a
+    checkpoint has given the SI pathway its weights.
 
     Args:
         steps: Steps of boxes alone, rounded up to whole epochs.
@@ -43,9 +44,9 @@ class BoxWarmStartHook(Hook):
         self.optimizer = optimizer
 
     def before_train(self, runner: Any) -> None:
-        if runner._has_loaded:
-            return
         model = getattr(runner.model, 'module', runner.model)
+        if not model.si_head or model.was_loaded('si_head.encoder.'):
+            return
         loader = self._box_loader(runner)
         epochs = max(self.min_epochs, math.ceil(self.steps / len(loader)))
         optimizer = SAFCAROptimWrapperConstructor(
@@ -59,23 +60,23 @@ class BoxWarmStartHook(Hook):
             cycle_momentum=False,
         )
         model.train()
+        losses = []
         for epoch in range(epochs):
             loader.sampler.set_epoch(epoch)
             for batch in loader:
                 data = model.data_preprocessor(batch, training=True)
                 loss = model.box_loss(**data)
                 loss.backward()
+                losses.append(loss.detach())
                 all_reduce_params(
                     [p.grad for p in model.si_head.parameters()], op='mean'
                 )
                 optimizer.step()
                 optimizer.zero_grad()
                 schedule.step()
-            if (epoch + 1) % max(1, epochs // _LOG_LINES) == 0:
-                runner.logger.info(
-                    f'Box warm start [{epoch + 1}/{epochs}]  '
-                    f'loss: {loss.item():.4f}'
-                )
+            if (epochs - 1 - epoch) % max(1, epochs // _LOG_LINES) == 0:
+                _report(runner, f'{epoch + 1}/{epochs}', losses)
+                losses.clear()
 
     def _box_loader(self, runner: Any) -> Any:
         config = runner.cfg.train_dataloader
@@ -87,10 +88,21 @@ class BoxWarmStartHook(Hook):
         return runner.build_dataloader(
             dict(
                 config,
-                batch_size=max(1, self.batch_size // get_world_size()),
+                batch_size=max(1, round(self.batch_size / get_world_size())),
                 num_workers=0,
                 persistent_workers=False,
                 dataset=dict(config.dataset, pipeline=pipeline),
             ),
             seed=runner.seed,
         )
+
+
+def _report(runner: Any, progress: str, losses: list[torch.Tensor]) -> None:
+    """Log the mean loss of all processes, which must be finite."""
+    loss = torch.stack(losses).mean()
+    all_reduce(loss, 'mean')
+    if not loss.isfinite():
+        raise ValueError(
+            f"The warm start's loss is not finite by epoch {progress}. {CURE}"
+        )
+    runner.logger.info(f'Box warm start [{progress}]  loss: {loss:.4f}')

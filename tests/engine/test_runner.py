@@ -4,31 +4,23 @@ from pathlib import Path
 import pytest
 import torch
 
+from safcar_mm.cli import main
 from safcar_mm.compat.checkpoints import read_checkpoint
 from safcar_mm.engine.optimizer import SAFCAROptimWrapperConstructor
 from tests import tiny
+from tests.tiny import saved
 
 pytestmark = pytest.mark.usefixtures('quick_runners')
 
 
 @pytest.fixture
 def cfg(painted):
-    options = {
-        'train_cfg.max_epochs': 2,
-        'default_hooks.checkpoint.interval': 1,
-        'model.si_head.channels': 16,
-        'randomness.seed': 3,
-    }
-    return tiny.painted_config(painted, 'jhmdb_boxes_v2', **options)
+    return tiny.boxes_config(painted)
 
 
 def weights(cfg, work_dir):
     model = tiny.make_runner(cfg, work_dir).train()
     return torch.cat([p.flatten() for p in model.parameters()])
-
-
-def saved(work_dir):
-    return sorted(path.name for path in work_dir.glob('*.pth'))
 
 
 def test_a_seed_fixes_the_result(painted, tmp_path):
@@ -48,6 +40,7 @@ def test_a_full_disk_costs_only_the_last_epoch(cfg, tmp_path, monkeypatch):
         if full:
             raise OSError(errno.ENOSPC, 'No space left on device')
 
+    cfg.default_hooks.checkpoint.max_keep_ckpts = 1
     with monkeypatch.context() as patch:
         patch.setattr('mmengine.fileio.LocalBackend.put', put)
         with pytest.raises(OSError, match=r'epoch_2\.pth was not written'):
@@ -58,6 +51,7 @@ def test_a_full_disk_costs_only_the_last_epoch(cfg, tmp_path, monkeypatch):
     # MMEngine's pointer to the last checkpoint is not written safely.
     (tmp_path / 'last_checkpoint').write_text('')
     cfg.resume = True
+    cfg.default_hooks.checkpoint.max_keep_ckpts = 2
     weights(cfg, tmp_path)
     assert (tmp_path / 'epoch_1.pth').read_bytes() == first
     assert read_checkpoint(tmp_path / 'epoch_2.pth')['meta']['iter'] == 6
@@ -96,8 +90,6 @@ def test_resuming_nothing_keeps_the_base_weights(cfg, tmp_path):
     cfg.model.freeze_features = True
     cfg.dump(tmp_path / 'novel.py')
 
-    from safcar_mm.cli import main
-
     flags = ['--resume', '--work-dir', str(tmp_path / 'novel')]
     assert main(['train', str(tmp_path / 'novel.py'), *flags]) == 0
     novel = read_checkpoint(tmp_path / 'novel/epoch_2.pth')['state_dict']
@@ -109,8 +101,6 @@ def test_an_unreadable_video_stops_the_test_and_is_named(
     painted, tmp_path, capsys
 ):
     import shutil
-
-    from safcar_mm.cli import main
 
     data = shutil.copytree(painted, tmp_path / 'data')
     cfg = tiny.painted_config(data, 'jhmdb_video')
@@ -145,3 +135,58 @@ def test_groups_hold_each_parameter_once_at_its_rate():
         ('cls_head.fc_cls.bias', (1.0, 0.0)),
         ('neck.fusions.0.0.w_s.weight', (1.0, 0.5)),
     }
+
+
+def test_fused_sgd_is_plain_sgd_when_the_first_step_overflows():
+    if not hasattr(torch.amp, 'GradScaler'):
+        pytest.skip('this PyTorch scales losses only on a GPU')
+    model = torch.nn.Linear(64, 64, bias=False)
+    optimizer = SAFCAROptimWrapperConstructor(
+        dict(optimizer=dict(type='SGD', lr=1.0, momentum=0.5))
+    )(model).optimizer
+    scaler = torch.amp.GradScaler('cpu')
+    expected = model.weight.detach() - 1 - 1.5
+    # In this mode, uninitialised memory holds NaN.
+    torch.use_deterministic_algorithms(True)
+    try:
+        for factor in (torch.inf, 1, 1):
+            optimizer.zero_grad()
+            scaler.scale(factor * model.weight.sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+    finally:
+        torch.use_deterministic_algorithms(False)
+    torch.testing.assert_close(model.weight.detach(), expected)
+
+
+def test_auto_scale_lr_takes_the_rate_to_be_for_the_configs_batch(
+    cfg, tmp_path
+):
+    # The command also gives our runner to a config that names none.
+    cfg.pop('runner_type')
+    cfg.param_scheduler = None
+    cfg.dump(tmp_path / 'config.py')
+    command = [
+        *('train', str(tmp_path / 'config.py'), '--work-dir', str(tmp_path)),
+        *('--auto-scale-lr', '--cfg-options', 'train_dataloader.batch_size=9'),
+    ]
+    assert main(command) == 0
+    optimizer = read_checkpoint(tmp_path / 'epoch_2.pth')['optimizer']
+    assert optimizer['param_groups'][0]['lr'] == pytest.approx(3 * 0.003)
+    assert main(command) == 1
+
+
+@pytest.mark.parametrize(
+    ('start', 'warms'), [('jhmdb_video', True), ('jhmdb_late', False)]
+)
+def test_the_warm_start_runs_unless_box_weights_were_loaded(
+    painted, tmp_path, start, warms
+):
+    weights = tiny.build(tiny.painted_config(painted, start).model)
+    torch.save(weights.state_dict(), tmp_path / 'start.pth')
+    cfg = tiny.painted_config(painted, load_from=str(tmp_path / 'start.pth'))
+    cfg.default_hooks.checkpoint = None
+    model = tiny.train(cfg, tmp_path).model
+    steps = model.si_head.state_dict()
+    counts = {int(v) for k, v in steps.items() if k.endswith('_tracked')}
+    assert counts == {3 + 4 * warms}
