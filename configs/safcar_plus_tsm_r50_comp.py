@@ -44,3 +44,7 @@ test_dataloader = dict(
     )
 )
 train_cfg = dict(max_epochs=50)
+# As in the paper's config, each process has 8 clips, and the rate is for 64.
+batch_size_is_total = False
+sync_bn = None
+auto_scale_lr = dict(enable=True, base_batch_size=64)

@@ -15,3 +15,8 @@ train_dataloader = dict(
 test_dataloader = dict(
     dataset=dict(ann_file='fewshot/5shot_val.csv', classes=classes)
 )
+# Only the three classifiers train. All are new, so all get the full rate, and
+# the few clips give as many steps under any number of processes.
+optim_wrapper = dict(paramwise_cfg=dict(lr_mult=dict(si_head=1, fused_head=1)))
+batch_size_is_total = True
+auto_scale_lr = dict(enable=False, base_batch_size=8)

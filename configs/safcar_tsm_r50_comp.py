@@ -4,7 +4,6 @@ _base_ = '_base_/runtime.py'
 
 model = dict(
     type='SAFCARRecognizer',
-    compile_backbone=True,
     backbone=dict(
         type='ResNetTSM',
         depth=50,

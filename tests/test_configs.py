@@ -63,6 +63,9 @@ def test_config_trains_and_tests(
         == sorted(with_gradient)
         == sorted(map(id, trainable))
     )
+    if frozen:
+        # Every classifier is new, so none may learn more slowly.
+        assert len({group['lr'] for group in groups}) == 1
     assert math.isfinite(runner.message_hub.get_scalar('train/loss').current())
     headline = next(iter(runner.test().items()))
     assert headline[0] in ('acc/top1', 'acc/mAP')
@@ -78,6 +81,7 @@ def test_the_main_config_is_the_papers_recipe():
     assert cfg.auto_scale_lr == dict(enable=True, base_batch_size=64)
     assert [s.milestones for s in cfg.param_scheduler] == [[20, 40]]
     assert cfg.train_cfg.max_epochs == 50
+    assert not cfg.model.get('compile_backbone')
 
 
 def test_configs_are_found_by_name_but_not_in_another_folder():

@@ -13,3 +13,5 @@ model = dict(
     cls_head=dict(in_channels=2048),
 )
 train_dataloader = dict(batch_size=8)
+# A process's share of the batch is too small for the backbone's BatchNorm.
+sync_bn = 'torch'

@@ -1,0 +1,4 @@
+_base_ = 'video_charades_1shot.py'
+
+train_dataloader = dict(dataset=dict(ann_file='novel_5shot.csv'))
+test_dataloader = train_dataloader
