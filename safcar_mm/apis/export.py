@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _JPEG_QUALITY = 95
 _FRAMES_AT_ONCE = 32
+_NO_BOXES = 'videos left out as they have no boxes'
 
 
 def export_csv(
@@ -29,7 +30,8 @@ def export_csv(
     """Write one row a box, and return counts by their description."""
     videos = _open(store, out)
     table.write(out, videos, overwrite=overwrite)
-    return {'boxes': videos.num_boxes}
+    empty = sum(not len(tracks) for tracks in videos.values())
+    return {'boxes': videos.num_boxes, _NO_BOXES: empty}
 
 
 def export_coco(
@@ -158,7 +160,7 @@ class _Pictures:
             if tracks:
                 yield from self._of_video(name, tracks, chosen[name])
             else:
-                self.left_out['videos left out as they have no boxes'] += 1
+                self.left_out[_NO_BOXES] += 1
 
     def _of_video(
         self, name: str, tracks: BoxTracks, clips: list[Clip]

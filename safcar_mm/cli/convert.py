@@ -19,11 +19,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--overwrite', action='store_true', help='replace an existing store'
     )
+    parser.add_argument(
+        '--videos',
+        metavar='DIR',
+        help="record each video's frame size, length and rate",
+    )
+    parser.add_argument(
+        '--size',
+        type=int,
+        nargs=2,
+        metavar=('W', 'H'),
+        help='record this frame size for every video',
+    )
+    parser.add_argument(
+        '--fps',
+        type=float,
+        metavar='N',
+        help='record this frame rate for every video',
+    )
+    parser.add_argument(
+        '--boxes',
+        choices=('sizes', 'corners'),
+        help='for mot: what the fifth and sixth columns hold',
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     store = convert(
-        args.format, args.inputs, args.out, overwrite=args.overwrite
+        args.format,
+        args.inputs,
+        args.out,
+        overwrite=args.overwrite,
+        videos=args.videos,
+        size_wh=args.size,
+        fps=args.fps,
+        boxes=args.boxes,
     )
     print(
         f'Wrote {store.path}: {len(store):,} videos, {store.num_boxes:,} boxes'

@@ -1,6 +1,5 @@
 """The one record for boxes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 MAX_FRAMES = 10_000_000
 MAX_TRACKS = 100_000
 MAX_SIDE = 100_000
+MAX_FPS = 10**9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +59,7 @@ class BoxTracks:
             ('width', self.width, MAX_SIDE),
             ('height', self.height, MAX_SIDE),
             ('num_frames', self.num_frames, MAX_FRAMES),
-            ('fps', self.fps, math.inf),
+            ('fps', self.fps, MAX_FPS),
         ):
             if value is not None and not 0 < value <= limit:
                 raise ValueError(

@@ -69,6 +69,10 @@ def read_rows(path: str | Path, columns: Sequence[str]) -> Table:
     match = re.search(rb'\S[^\r\n]*', data)
     first = match[0].decode().strip() if match else ''
     delimiter = next((mark for mark in ';\t,' if mark in first), ' ')
+    if delimiter == ' ':
+        # Spaces that pad or end a row part no cells.
+        data = re.sub(rb'(?m)^ +| +(?![^ \r\n])', b'', data)
+        first = ' '.join(first.split())
     count = first.count(delimiter) + 1
     header = [*columns[:count], *[''] * (count - len(columns))]
     return _parse(path, data, 0, delimiter, header, tuple(columns))

@@ -11,7 +11,7 @@ from safcar_mm.cli import main
 from safcar_mm.tracks import TrackStore
 from safcar_mm.tracks.formats import convert
 from safcar_mm.video import write_video
-from tests.tracks.samples import box_rows, names, record, rows
+from tests.tracks.samples import box_rows, info, names, record, rows
 
 BOXES = [
     (0, 'h', 'hand', [2, 4, 12, 24], None),
@@ -44,6 +44,24 @@ def test_csv_is_one_row_a_box(folder):
         'x/a,0,h,hand,2,4,12,24,',
         'x/a,1,c,cup,-5,10,70,20,0.5',
     ]
+
+
+def test_csv_keeps_what_is_known_of_each_video(folder, capsys):
+    videos = {
+        'a': record(
+            BOXES, width=64, height=48, num_frames=9, fps=24000 / 1001
+        ),
+        'b': record(BOXES, height=240, fps=23.976),
+        'c': record(BOXES),
+        'whole': record(
+            [(0, 'a', 'a', [0, 0, 8, 6], None)], width=8, height=6
+        ),
+    }
+    TrackStore.write('b.tracks', [*videos.items(), ('empty', record([]))])
+    assert not main(['export', 'b.tracks', '--format=csv', '--out=b.csv'])
+    assert '1 videos left out' in capsys.readouterr().out
+    again = convert('csv', 'b.csv', 'c.tracks')
+    assert list(map(info, again.values())) == list(map(info, videos.values()))
 
 
 @given(

@@ -1,9 +1,24 @@
 """Records and comparisons that the tests of tracks share."""
 
+from pathlib import Path
+
 import numpy as np
 from hypothesis import strategies as st
 
 from safcar_mm.tracks import BoxTracks
+from safcar_mm.tracks.formats import read_tracks
+
+CASES = Path(__file__).parent / 'formats/cases'
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def read(format, *paths, **options):
+    return dict(read_tracks(format, paths, **options))
 
 
 def rows(tracks):

@@ -7,9 +7,11 @@ BoxTracks)``. It is imported when first used.
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
+from safcar_mm.tracks.formats.video_facts import VideoFacts
 from safcar_mm.tracks.record import BoxTracks
 from safcar_mm.tracks.store import TrackStore
 
@@ -25,24 +27,43 @@ Inputs = str | Path | Iterable[str | Path]
 
 
 def read_tracks(
-    format: str, inputs: Inputs
+    format: str,
+    inputs: Inputs,
+    *,
+    videos: str | Path | None = None,
+    size_wh: tuple[int, int] | None = None,
+    fps: float | None = None,
+    boxes: str | None = None,
 ) -> Iterator[tuple[str, BoxTracks]]:
-    """Yield each video's id and boxes from files in one of ``FORMATS``."""
+    """Yield each video's id and boxes.
+
+    Args:
+        format: One of ``FORMATS``.
+        inputs: Its files or folders.
+        videos: The videos' folder, for their size, length and rate.
+        size_wh: The frame size of every video.
+        fps: The frame rate of every video.
+        boxes: For ``mot``, whether rows hold ``sizes`` or ``corners``.
+    """
     if format not in FORMATS:
         raise ValueError(
             f'{format!r} is not a format; choose from {", ".join(FORMATS)}'
         )
+    if boxes and format != 'mot':
+        raise ValueError('--boxes is for the format mot; leave it out')
+    options = {'boxes': boxes} if boxes else {}
+    facts = VideoFacts(videos, size_wh, fps)
     paths = _paths(inputs)
     reader = import_module(f'{__name__}.{FORMATS[format]}')
     sources: dict[str, Path] = {}
-    for path, video, tracks in reader.read(paths):
+    for path, video, tracks in reader.read(paths, **options):
         if video in sources:
             raise ValueError(
                 f'video {video!r} is in both {sources[video]} and {path}; '
                 'convert only one, or give the videos different names'
             )
         sources[video] = path
-        yield video, tracks
+        yield video, facts.complete(path, video, tracks)
     if not sources:
         raise ValueError(
             f'there is no video in {", ".join(map(str, paths))}; check that '
@@ -51,13 +72,21 @@ def read_tracks(
 
 
 def convert(
-    format: str, inputs: Inputs, out: str | Path, *, overwrite: bool = False
+    format: str,
+    inputs: Inputs,
+    out: str | Path,
+    *,
+    overwrite: bool = False,
+    **options: Any,
 ) -> TrackStore:
-    """Write the boxes of annotation files to the track store ``out``."""
+    """Write the boxes of annotation files to the track store ``out``.
+
+    ``options`` are those of ``read_tracks``.
+    """
     paths = _paths(inputs)
     if Path(out).exists() and any(path.samefile(out) for path in paths):
         raise ValueError(f'{out} is also an input; choose another --out')
-    videos = read_tracks(format, paths)
+    videos = read_tracks(format, paths, **options)
     with tqdm(videos, 'convert', unit=' videos', disable=None) as progress:
         return TrackStore.write(out, progress, overwrite=overwrite)
 

@@ -1,5 +1,6 @@
 """Action Genome: object and person boxes on key frames of Charades."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ _LAYOUT = (
     "{'VIDEO.mp4/000089.png': [{class, bbox, visible}]} for objects, and "
     "{'VIDEO.mp4/000089.png': {bbox, bbox_score, bbox_size}} for people"
 )
+_MP4 = re.compile(r'\.mp4$', re.IGNORECASE)
 # A class name, its corners and its score.
 _Box = tuple[str, list[float], float]
 
@@ -34,7 +36,8 @@ def read(paths: list[Path]) -> Videos:
     Each class is one track, as the annotations have no identities.
     """
     if len(paths) == 1 and paths[0].is_dir():
-        paths = [paths[0] / name for name in FILES]
+        found = {path.name.lower(): path for path in paths[0].iterdir()}
+        paths = [found.get(name, paths[0] / name) for name in FILES]
     videos: dict[str, _Video] = defaultdict(_Video)
     kinds = [_add_file(path, videos) for path in paths]
     if kinds not in ([{list}, {dict}], [{dict}, {list}]):
@@ -66,7 +69,7 @@ def _add_file(path: Path, videos: dict[str, _Video]) -> set[type]:
         raise ValueError(f'{path} is not Action Genome; expected {_LAYOUT}')
     for key, entry in content.items():
         with located(path, f'frame {key!r}', _LAYOUT):
-            video = videos[key.rpartition('/')[0].removesuffix('.mp4')]
+            video = videos[_MP4.sub('', key.rpartition('/')[0])]
             if isinstance(entry, dict):
                 boxes = list(_people(entry))
                 if entry.get('bbox_size') is not None:

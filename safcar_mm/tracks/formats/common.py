@@ -1,5 +1,7 @@
 """What the readers share."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +32,16 @@ def located(path: Path, place: str, layout: str) -> Iterator[None]:
         raise ValueError(
             f'{path}, {place}: {cause}; expected {layout}'
         ) from error
+
+
+def report_left_out(paths: list[Path], counts: Counter[str]) -> None:
+    """Say once what the files hold and the store does not."""
+    parts = [f'{count:,} {what}' for what, count in counts.items() if count]
+    if parts:
+        others = f' and {len(paths) - 1:,} more' if len(paths) > 1 else ''
+        logging.getLogger(__name__).warning(
+            '%s%s: not read: %s', paths[0], others, ', '.join(parts)
+        )
 
 
 def frame_from_name(name: str) -> int:

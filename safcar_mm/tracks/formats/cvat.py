@@ -1,35 +1,59 @@
 """CVAT for video 1.1: XML with one ``<track>`` of boxes an object."""
 
-import logging
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from safcar_mm.tracks.formats.common import Videos, located
+from safcar_mm.tracks.formats.common import Videos, located, report_left_out
 from safcar_mm.tracks.record import BoxTracks
 
 MAX_DEPTH = 32
 _CORNERS = ('xtl', 'ytl', 'xbr', 'ybr')
 _LAYOUT = '<track label> holding <box frame xtl ytl xbr ybr outside>'
-_CURE = 'export each task as "CVAT for video 1.1" and unzip it'
+_CURE = 'export it as "CVAT for video 1.1" and unzip it'
+
+# A task with a frame step gives its video's length only to within that step.
+# Past this, the guess would not match the video.
+_MAX_LENGTH_STEP = 10
+
+
+@dataclass
+class _Task:
+    """One video. The file numbers its frames from ``offset``.
+
+    ``end`` is the frame that would follow the task's last, if that is known.
+    """
+
+    video: str
+    info: dict[str, Any]
+    offset: int
+    end: int | None
+    rows: list[tuple[float, str, str, list[float]]] = field(
+        default_factory=list
+    )
 
 
 def read(paths: list[Path]) -> Videos:
-    """Read one video from each file."""
+    """Read one video from the file of a task or job, many from a project's."""
+    left_out: Counter[str] = Counter()
     for path in paths:
-        yield path, *_read_file(path)
+        for task in _read_file(path, left_out):
+            columns = list(zip(*task.rows, strict=True)) or [()] * 4
+            with located(path, f'video {task.video!r}', _LAYOUT):
+                tracks = BoxTracks.from_rows(*columns, **task.info)
+            yield path, task.video, tracks
+    report_left_out(paths, left_out)
 
 
-def _read_file(path: Path) -> tuple[str, BoxTracks]:
+def _read_file(path: Path, left_out: Counter[str]) -> list[_Task]:
     meta = Element('meta')
-    rows: list[tuple[float, str, str, list[float]]] = []
-    shapes: Counter[str] = Counter()
-    position = 0
+    tracks: list[tuple[str, str | None, list]] = []
     for element in _top_elements(path):
         if element.tag == 'meta':
             meta = element
@@ -37,25 +61,49 @@ def _read_file(path: Path) -> tuple[str, BoxTracks]:
             raise ValueError(
                 f'{path} has <image> elements, not tracks; {_CURE}'
             )
+        elif element.tag == 'tag':
+            left_out['tags'] += 1
         elif element.tag == 'track':
-            name = element.get('id', str(position))
-            position += 1
-            shapes.update(shape.tag for shape in element)
+            name = element.get('id', str(len(tracks)))
+            left_out['attributes'] += len(element.findall('.//attribute'))
+            left_out.update(
+                f'<{shape.tag}> shapes'
+                for shape in element
+                if shape.tag not in ('box', 'attribute')
+            )
             with located(path, f'track {name}', _LAYOUT):
-                rows += [
+                rows = [
                     (frame, name, element.attrib['label'], xyxy)
                     for frame, xyxy in _boxes(element)
                 ]
-    del shapes['box'], shapes['attribute']
-    if shapes:
-        logging.getLogger(__name__).warning(
-            '%s: left out shapes that are not boxes: %s', path, dict(shapes)
+            tracks.append((name, element.get('task_id'), rows))
+    with located(path, '<meta>', 'the settings of each task'):
+        tasks = _tasks(path, meta)
+    for name, task_id, rows in tracks:
+        with located(path, f'track {name}', _LAYOUT):
+            _add_track(tasks, task_id, rows)
+    return list(tasks.values())
+
+
+def _add_track(
+    tasks: dict[str, _Task], task_id: str | None, rows: list
+) -> None:
+    if len(tasks) == 1:
+        next(iter(tasks.values())).rows += rows
+        return
+    if task_id is None or task_id not in tasks:
+        raise ValueError(
+            f'its task_id is {task_id!r}, and the tasks are '
+            f'{", ".join(tasks)}; export each task alone'
         )
-    with located(path, '<meta>', 'the settings of one task'):
-        video, info = _video_id(path, meta), _info(meta)
-    columns = zip(*rows, strict=True) if rows else ((), (), (), ())
-    with located(path, f'video {video!r}', _LAYOUT):
-        return video, BoxTracks.from_rows(*columns, **info)
+    task = tasks[task_id]
+    for frame, *rest in rows:
+        if not 0 <= frame - task.offset < (task.end or 0):
+            raise ValueError(
+                f'frame {frame:.0f} lies outside task {task_id}, which starts '
+                f"at the project's frame {task.offset}; export each task alone"
+            )
+        task.rows.append((frame - task.offset, *rest))
 
 
 def _top_elements(path: Path) -> Iterator[Element]:
@@ -123,33 +171,51 @@ def _number(box: Element, name: str, default: str | None = None) -> float:
         ) from None
 
 
-def _video_id(path: Path, meta: Element) -> str:
-    if source := _text(meta, './/source'):
-        # This flavour of path splits at either kind of slash.
-        return PureWindowsPath(source).stem
-    if path.stem != 'annotations':
-        return path.stem
-    return _text(meta, './/task/name') or path.resolve().parent.name
+def _tasks(path: Path, meta: Element) -> dict[str, _Task]:
+    """By id. A project numbers on from task to task, within each subset."""
+    elements = meta.findall('.//task')
+    if len(elements) < 2:
+        own = path.stem if path.stem.lower() != 'annotations' else ''
+        name = own or _text(meta, './/task/name') or path.resolve().parent.name
+        return {
+            '': _task(
+                meta, elements[0] if elements else Element('task'), name, 0
+            )
+        }
+    tasks: dict[str, _Task] = {}
+    offsets: Counter[str] = Counter()
+    for element in elements:
+        task_id, subset = _text(element, 'id'), _text(element, 'subset')
+        name = _text(element, 'name') or task_id
+        task = _task(element, element, name, offsets[subset])
+        if not task_id or task_id in tasks or task.end is None:
+            raise ValueError(
+                f'each of its {len(elements)} tasks needs a <size> and an '
+                '<id> of its own; export each task alone'
+            )
+        tasks[task_id] = task
+        offsets[subset] += task.end
+    return tasks
 
 
-def _info(meta: Element) -> dict[str, Any]:
-    tasks = meta.findall('.//task')
-    if len(tasks) > 1:
-        raise ValueError(
-            f'this project export numbers the frames of {len(tasks)} tasks '
-            f'as one run; {_CURE}'
-        )
-    places = {
-        'width': './/original_size/width',
-        'height': './/original_size/height',
+def _task(scope: Element, settings: Element, name: str, offset: int) -> _Task:
+    """Older files keep the source and frame size outside ``<task>``."""
+    info = {
+        side: int(text)
+        for side in ('width', 'height')
+        if (text := _text(scope, f'.//original_size/{side}'))
     }
-    # Only then is a task's size the length of its video.
-    starts_at_zero = _text(meta, './/task/start_frame') in ('', '0')
-    takes_all = _text(meta, './/task/frame_filter') in ('', 'step=1')
-    if starts_at_zero and takes_all:
-        places['num_frames'] = './/task/size'
-    texts = {field: _text(meta, place) for field, place in places.items()}
-    return {field: int(text) for field, text in texts.items() if text}
+    # Boxes are numbered by the video's frames, whatever the start and step.
+    start = int(_text(settings, 'start_frame') or 0)
+    step = int(_text(settings, 'frame_filter').rpartition('=')[2] or 1)
+    size = _text(settings, 'size')
+    end = start + step * int(size) if size else None
+    # A task that starts late is an excerpt, and says nothing of the length.
+    if end is not None and not start and step <= _MAX_LENGTH_STEP:
+        info['num_frames'] = end
+    # This flavour of path splits at either kind of slash.
+    source = PureWindowsPath(_text(scope, './/source')).stem
+    return _Task(source or name, info, offset, end)
 
 
 def _text(meta: Element, place: str) -> str:

@@ -1,19 +1,30 @@
-"""MOTChallenge: ``frame, id, left, top, width, height, confidence, ...``."""
+"""MOTChallenge: ``frame, id, left, top, width, height, confidence, ...``.
 
-import configparser
+Tools disagree on the columns after the seventh, and the files do not say who
+wrote them, so the values decide.
+"""
+
+from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from safcar_mm.tracks.formats.common import Videos, located, xywh_to_xyxy
+from safcar_mm.tracks.formats.common import (
+    Videos,
+    located,
+    report_left_out,
+    xywh_to_xyxy,
+)
+from safcar_mm.tracks.formats.mot_files import MotFolders, stem
 from safcar_mm.tracks.formats.table import frame_column
 from safcar_mm.tracks.record import BoxTracks
-from safcar_mm.tracks.tables import Table, read_bytes, read_rows
+from safcar_mm.tracks.tables import Table, read_rows
 
-_XYWH = ('left', 'top', 'width', 'height')
-# Rows of ten end in three world coordinates, not in class and visibility.
-_COLUMNS = ('frame', 'id', *_XYWH, 'confidence', 'class', 'visibility', 'z')
+_BOX = ('left', 'top', 'width', 'height')
+_TAIL = ('confidence', 'class', 'visibility', 'z')
+_COLUMNS = ('frame', 'id', *_BOX, *_TAIL)
 _CLASSES = (
     'pedestrian',
     'person on vehicle',
@@ -29,110 +40,163 @@ _CLASSES = (
     'reflection',
     'crowd',
 )
-_SEQUENCE_INFO = {
-    'width': ('imWidth', int),
-    'height': ('imHeight', int),
-    'num_frames': ('seqLength', int),
-    'fps': ('frameRate', float),
-}
+_ROW = 'a MOT row starts with frame,id,left,top,width,height, in pixels'
 
 
-def read(paths: list[Path]) -> Videos:
-    """Read text files, sequence folders, or folders of either."""
+class _Tail(NamedTuple):
+    """What the columns after the box say of each row."""
+
+    categories: list[str]
+    scores: NDArray[np.float64]
+    ignored: NDArray[np.bool_]
+    first_pixel: int
+
+
+def read(paths: list[Path], boxes: str | None = None) -> Videos:
+    """Read text files, sequence folders, or folders of either.
+
+    Args:
+        paths: The files and folders.
+        boxes: What the fifth and sixth columns hold: ``sizes`` or ``corners``.
+            By default they are sizes, and refused if they move as corners do.
+    """
+    if boxes not in (None, 'sizes', 'corners'):
+        raise ValueError(f'boxes is {boxes!r}; choose sizes or corners')
+    left_out: Counter[str] = Counter()
+    folders, evidence = MotFolders(left_out), _CornerEvidence()
     for path in paths:
-        for file in _files(path):
-            sequence = _sequence_folder(file)
-            video = sequence.name if sequence else _stem(file)
-            info = _read_info(sequence / 'seqinfo.ini') if sequence else {}
-            yield file, video, _read_file(file, video, info)
+        for file in folders.files(path):
+            video, info = folders.sequence(file)
+            table = _read_table(file)
+            tail = _read_tail(table, folders.labels(file))
+            left_out['boxes marked as ignored'] += int(tail.ignored.sum())
+            evidence.add(table)
+            yield file, video, _tracks(table, tail, video, info, boxes)
+    if boxes is None:
+        evidence.refuse_corners()
+    report_left_out(paths, left_out)
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = _sequence_file(path)
-    if not files:
-        for child in sorted(path.iterdir()):
-            files += _sequence_file(child)
-    files = files or sorted(path.glob('*.txt'))
-    files = [file for file in files if file.name != 'labels.txt']
-    if not files:
-        raise FileNotFoundError(
-            f'{path} holds no gt/gt.txt, det/det.txt, sequence folder or .txt '
-            'file; give the folder or the files that do'
-        )
-    return files
-
-
-def _sequence_file(folder: Path) -> list[Path]:
-    files = (folder / 'gt/gt.txt', folder / 'det/det.txt')
-    return [file for file in files if file.is_file()][:1]
-
-
-def _sequence_folder(file: Path) -> Path | None:
-    if _stem(file) not in ('gt', 'det'):
-        return None
-    folder = file.parent.resolve()
-    return folder.parent if folder.name == _stem(file) else folder
-
-
-def _stem(file: Path) -> str:
-    return Path(file.name.removesuffix('.gz')).stem
-
-
-def _read_info(path: Path) -> dict[str, Any]:
-    if not path.exists():
-        return {}
-    text = read_bytes(path).decode()
-    parser = configparser.ConfigParser(interpolation=None)
-    try:
-        parser.read_string(text)
-        return {
-            field: kind(value)
-            for field, (key, kind) in _SEQUENCE_INFO.items()
-            if (value := parser.get('Sequence', key, fallback=None))
-        }
-    except (configparser.Error, ValueError) as error:
-        raise ValueError(
-            f'{path}: {error}; expected [Sequence], then lines like '
-            'imWidth=640'
-        ) from None
-
-
-def _read_file(path: Path, video: str, info: dict[str, Any]) -> BoxTracks:
+def _read_table(path: Path) -> Table:
     table = read_rows(path, _COLUMNS)
-    if len(table) and 'height' not in table:
+    if not len(table):
+        return table
+    place = f'{path}, line {table.lines[0]}'
+    if 5 <= len(table.columns) <= 7 and _are_fractions(
+        table, (*_BOX[:3], 'id')
+    ):
         raise ValueError(
-            f'{path}, line {table.lines[0]} has {len(table.columns)} cells; '
-            'a MOT row starts with frame,id,left,top,width,height'
+            f'{place}: these are YOLO labels (a class, then a centre and size '
+            f'as fractions of the frame), which are not read; {_ROW}'
         )
-    frames = frame_column(table, first=1)
-    ids = list(map(str, table.integers('id').tolist()))
-    xywh = np.stack([table.numbers(column) for column in _XYWH], axis=1)
-    confidences = table.numbers('confidence', blank=-1)
-    categories = _categories(table, confidences)
-    with located(path, f'sequence {video!r}', 'one row a box'):
+    if 'height' not in table:
+        raise ValueError(f'{place} has {len(table.columns)} cells; {_ROW}')
+    if _are_fractions(table, _BOX):
+        raise ValueError(
+            f'{place}: the boxes are fractions of the frame, as in AVA (a '
+            f'video, a second, then corners), which is not read; {_ROW}'
+        )
+    return table
+
+
+def _are_fractions(table: Table, columns: tuple[str, ...]) -> bool:
+    # Detectors overshoot the frame a little.
+    return all((abs(table.numbers(c)) < 1.5).all() for c in columns)
+
+
+def _read_tail(table: Table, labels: list[str] | None) -> _Tail:
+    scores, classes, ninth, tenth = (table.numbers(c, blank=-1) for c in _TAIL)
+    kind = stem(table.path).lower()
+    has_ten = 'z' in table and any(table.codes('z')[1])
+    # MOT15 ends in world coordinates, VisDrone in a class and two small flags.
+    flags = np.isin([ninth, tenth], (-1, 0, 1, 2)).all()
+    if has_ten and not (flags and (classes % 1 == 0).all()):
+        numbers = np.full(len(table), -1)
+    else:
+        numbers = table.integers('class', blank=-1)
+
+    is_truth = kind == 'gt' or labels is not None
+    if not is_truth and kind != 'det':
+        is_truth = bool(np.isin(scores, (0, 1)).all() and scores.any())
+        # BoxMOT ends in 1, the class from 0 and the score. MOT16 has no class
+        # 0, and in its ninth column some object is seen whole or not at all.
+        scored = not has_ten and (scores == 1).all() and (ninth > 0).all()
+        if scored and ((numbers == 0).any() or (ninth < 1).all()):
+            is_truth, scores = False, ninth
+
+    # A tracker numbers classes as its detector does.
+    is_mot16 = is_truth and not has_ten and labels is None and numbers.all()
+    names = _CLASSES if is_mot16 else labels or ()
+    known = {-1: _CLASSES[0], **dict(enumerate(names, 1))}
+    # MOTChallenge counts pixels from 1. Tools with their own classes do not.
+    is_official = is_mot16 or (labels is None and (numbers == -1).all())
+    return _Tail(
+        [known.get(n) or f'class {n}' for n in numbers.tolist()],
+        np.where((scores == -1) | ~scores.any(), np.nan, scores),
+        (scores == 0) & is_truth,
+        first_pixel=int(is_official),
+    )
+
+
+def _tracks(
+    table: Table,
+    tail: _Tail,
+    video: str,
+    info: dict[str, Any],
+    boxes: str | None,
+) -> BoxTracks:
+    kept = np.flatnonzero(~tail.ignored)
+    frames = frame_column(table, first=1)[kept]
+    ids = list(map(str, table.integers('id')[kept].tolist()))
+    xyxy = _box_columns(table)[kept]
+    if boxes != 'corners':
+        xyxy = xywh_to_xyxy(xyxy) - tail.first_pixel
+    categories = [tail.categories[row] for row in kept.tolist()]
+    with located(table.path, f'sequence {video!r}', 'one row a box'):
         return BoxTracks.from_rows(
-            frames,
-            ids,
-            categories,
-            xywh_to_xyxy(xywh),
-            np.where(confidences == -1, np.nan, confidences),
-            **info,
+            frames, ids, categories, xyxy, tail.scores[kept], **info
         )
 
 
-def _categories(table: Table, confidences: np.ndarray) -> list[str]:
-    if 'z' in table:
-        return [_CLASSES[0]] * len(table)
-    numbers = table.integers('class', blank=-1).tolist()
-    names: list[str] = []
-    # CVAT writes its own class names beside the boxes.
-    labels = table.path.with_name('labels.txt')
-    if labels.exists():
-        names = read_bytes(labels).decode().strip().splitlines()
-    elif np.isin(confidences, (0, 1)).all():
-        # Ground truth. A tracker numbers classes as its detector does.
-        names = list(_CLASSES)
-    known = {-1: _CLASSES[0], **dict(enumerate(map(str.strip, names), 1))}
-    return [known.get(number) or f'class {number}' for number in numbers]
+def _box_columns(table: Table) -> NDArray[np.float64]:
+    return np.stack([table.numbers(column) for column in _BOX], axis=1)
+
+
+class _CornerEvidence:
+    """Whether the supposed sizes of all files behave like far corners.
+
+    A far corner lies past the near one, and moves with it. A size stays as it
+    is while its box moves.
+    """
+
+    def __init__(self) -> None:
+        self._rows = self._beyond = 0
+        self._motion = self._shared_motion = 0.0
+        self._example = ''
+
+    def add(self, table: Table) -> None:
+        values = _box_columns(table)
+        values[~np.isfinite(values)] = 0
+        self._rows += len(values)
+        beyond = (values[:, 2:] > values[:, :2]).all(axis=1)
+        if not beyond.any():
+            return
+        self._beyond += int(beyond.sum())
+        self._example = self._example or str(table.path)
+        ids = table.codes('id')[0]
+        firsts = np.unique(ids, return_index=True)[1]
+        moved = values - values[firsts[ids]]
+        self._motion += float((moved[:, :2] ** 2).sum())
+        self._shared_motion += float((moved[:, :2] * moved[:, 2:]).sum())
+
+    def refuse_corners(self) -> None:
+        if (
+            self._beyond >= max(5, 0.98 * self._rows)
+            and self._shared_motion > self._motion / 2
+        ):
+            raise ValueError(
+                f'{self._example}: the fifth and sixth columns exceed left '
+                'and top and move with them, so they look like the right and '
+                'bottom edges, where MOT has width and height; pass --boxes '
+                'corners, or --boxes sizes if they are sizes after all'
+            )

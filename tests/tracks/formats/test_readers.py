@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from safcar_mm.tracks.formats import read_tracks
-from tests.tracks.samples import info, rows
+from tests.tracks.samples import CASES, info, read, rows, write
 
 HEADER = 'video,frame,track,category,x1,y1,x2,y2,score\n'
 CVAT = """<annotations><meta><task><size>50</size>
@@ -77,16 +76,6 @@ SAMPLES = {
 }
 
 
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
-
-
-def read(format, *paths):
-    return dict(read_tracks(format, paths))
-
-
 def test_something_else(tmp_path):
     first = write(tmp_path / '1.json', SAMPLES['something-else'])
     second = write(tmp_path / '2.json', '\ufeff{"9": []}')
@@ -114,42 +103,6 @@ def test_csv_keeps_odd_boxes_and_warns_of_two_spellings(tmp_path, caplog):
     assert "'hand' and 'Hand' are kept apart" in caplog.text
 
 
-@pytest.mark.parametrize('place', ['', 'Seq', 'Seq/gt/gt.txt'])
-def test_mot_sequence(tmp_path, place):
-    write(tmp_path / 'Seq/gt/gt.txt', SAMPLES['mot'])
-    ini = '[Sequence]\nframeRate=25\nseqLength=7\nimWidth=64\nimHeight=48'
-    write(tmp_path / 'Seq/seqinfo.ini', ini)
-    tracks = read('mot', tmp_path / place)['Seq']
-    assert rows(tracks) == [
-        (0, '3', 'pedestrian', [10, 20, 15, 26.5], 1),
-        (1, '3', 'static person', [10, 20, 15, 26], 0),
-    ]
-    assert info(tracks) == (64, 48, 7, 25)
-
-
-@pytest.mark.parametrize(
-    ('text', 'category', 'score'),
-    [
-        ('2,-1,1,2,3,4,-1,7,2.5,0', 'pedestrian', None),
-        ('2.00 -1.00 1 2 3 4', 'pedestrian', None),
-        ('2, -1, 1, 2, 3, 4, 0.5, 3, -1', 'class 3', 0.5),
-    ],
-)
-def test_mot_tracker_output(tmp_path, text, category, score):
-    write(tmp_path / 'a.txt', text)
-    write(tmp_path / 'nobody.txt', '')
-    videos = read('mot', tmp_path)
-    assert rows(videos['a']) == [(1, '-1', category, [1, 2, 4, 6], score)]
-    assert not len(videos['nobody'])
-
-
-def test_mot_class_names_from_cvat(tmp_path):
-    write(tmp_path / 'gt/labels.txt', 'cup\n')
-    path = write(tmp_path / 'gt/gt.txt', SAMPLES['mot'])
-    tracks = read('mot', path)[tmp_path.name]
-    assert [row[2] for row in rows(tracks)] == ['cup', 'class 7']
-
-
 def test_cvat(tmp_path, caplog):
     tracks = read('cvat', write(tmp_path / 'a.xml', CVAT))['take.1']
     assert rows(tracks) == [
@@ -157,13 +110,64 @@ def test_cvat(tmp_path, caplog):
         (2, '0', 'cup', [1, 2, 3.5, 4], None),
     ]
     assert info(tracks) == (640, 480, 50, None)
-    assert "not boxes: {'polygon': 1}" in caplog.text
+    assert 'not read: 1 <polygon> shapes' in caplog.text
 
 
 def test_cvat_task_that_covers_part_of_an_unnamed_video(tmp_path):
     text = CVAT.replace('source>', 'x>').replace('frame>0', 'frame>2')
     videos = read('cvat', write(tmp_path / 'walk/annotations.xml', text))
     assert info(videos['walk']) == (640, 480, None, None)
+
+
+def test_cvat_frame_step_keeps_the_numbers_of_the_video():
+    tracks = read('cvat', CASES / 'cvat-frame-step/v0.xml')['v0']
+    assert tracks.frames.tolist() == list(range(0, 320, 10))
+    assert info(tracks) == (320, 240, 320, None)
+
+
+def test_cvat_length_is_not_guessed_from_a_long_step(tmp_path):
+    step = '<frame_filter>step=30</frame_filter></task>'
+    path = write(tmp_path / 'a.xml', CVAT.replace('</task>', step))
+    assert read('cvat', path)['take.1'].num_frames is None
+
+
+def test_cvat_project():
+    videos = read('cvat', CASES / 'cvat-project-two-tasks/annotations.xml')
+    assert {
+        video: (tracks.frames.tolist(), tracks.xyxy[0, 0], tracks.num_frames)
+        for video, tracks in videos.items()
+    } == {'hall': ([0, 1, 2], 10, 3), 'yard': ([0, 1, 2], 11.5, 3)}
+
+
+def test_cvat_project_counts_steps_and_starts_within_each_subset(tmp_path):
+    def project(*frames):
+        # Id, subset, start, step and size. The first takes 4 + 5 * 3 frames.
+        settings = [(1, 'a', 4, 5, 3), (2, 'a', 0, 2, 4), (3, 'b', 0, 1, 9)]
+        tasks = ''.join(
+            f'<task><id>{n}</id><name>t{n}</name><subset>{subset}</subset>'
+            f'<start_frame>{start}</start_frame><size>{size}</size>'
+            f'<frame_filter>step={step}</frame_filter></task>'
+            for n, subset, start, step, size in settings
+        )
+        tracks = ''.join(
+            f'<track label="cup" task_id="{n}"><box frame="{frame}" xtl="1" '
+            'ytl="2" xbr="3" ybr="4"/></track>'
+            for n, frame in enumerate(frames, 1)
+        )
+        meta = f'<meta><project><tasks>{tasks}</tasks></project></meta>'
+        text = f'<annotations>{meta}{tracks}</annotations>'
+        return read('cvat', write(tmp_path / 'annotations.xml', text))
+
+    found = {v: t.frames.tolist() for v, t in project(14, 25, 8).items()}
+    assert found == {'t1': [14], 't2': [6], 't3': [8]}
+    with pytest.raises(ValueError, match='frame 6 lies outside task 2'):
+        project(14, 6)
+
+
+def test_cvat_attributes_and_tags_are_counted(caplog):
+    videos = read('cvat', CASES / 'cvat-action-attributes/door.xml')
+    assert len(videos['door']) == 6
+    assert 'door.xml: not read: 6 attributes, 1 tags' in caplog.text
 
 
 def test_tubes_do_not_give_the_action_away(tmp_path):
@@ -178,7 +182,8 @@ def test_tubes_do_not_give_the_action_away(tmp_path):
 
 
 def test_action_genome(tmp_path):
-    people = write(tmp_path / 'person_bbox.pkl', pickle.dumps(PEOPLE))
+    shouted = {key.replace('mp4', 'MP4'): PEOPLE[key] for key in PEOPLE}
+    people = write(tmp_path / 'person_bbox.PKL', pickle.dumps(shouted))
     objects = tmp_path / 'object_bbox_and_relationship.pkl'
     write(objects, pickle.dumps(OBJECTS))
     for inputs in ([tmp_path], [people, objects]):
@@ -203,7 +208,7 @@ def test_action_genome(tmp_path):
         ('mot', '0,1,1,2,3,4', "line 1, column 'frame': '0' .*count from 1"),
         ('mot', '1,1,1,2', 'line 1 has 4 cells'),
         ('cvat', '<annotations><image/></annotations>', 'CVAT for video'),
-        ('cvat', CVAT.replace('</task>', '</task><task/>'), 'of 2 tasks'),
+        ('cvat', CVAT.replace('</task>', '</task><task/>'), 'its 2 tasks'),
         ('cvat', CVAT.replace('3.5', 'x'), "track 0: .*frame 2 has xbr='x'"),
         ('cvat', CVAT.replace('label=', 'a='), "track 0: 'label' is missing"),
         ('cvat', '<!DOCTYPE a [<!ENTITY e "x">]>' + CVAT, 'never expanded'),

@@ -1,0 +1,88 @@
+"""Frame size, length and rate, for the formats that lack them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from safcar_mm.tracks.formats.common import located
+from safcar_mm.tracks.record import BoxTracks
+
+# By how much two sources may differ: a share, or else this many. 29.97 fps
+# passes for 30, and decoders and headers disagree on a length by a few frames.
+_LEEWAY = {
+    'width': (0, 0),
+    'height': (0, 0),
+    'fps': (0.03, 0),
+    'num_frames': (0.02, 10),
+}
+
+
+class VideoFacts:
+    """Completes records from what the user states, and from the videos.
+
+    Args:
+        videos: The videos' folder, for their size, length and rate.
+        size_wh: The frame size of every video.
+        fps: The frame rate of every video.
+    """
+
+    def __init__(
+        self,
+        videos: str | Path | None = None,
+        size_wh: tuple[int, int] | None = None,
+        fps: float | None = None,
+    ) -> None:
+        width, height = size_wh or (None, None)
+        self._size = dict(width=width, height=height)
+        self._rate = dict(fps=fps)
+        # The record refuses what is out of range.
+        BoxTracks.from_rows(
+            [], [], [], [], width=width, height=height, fps=fps
+        )
+        self._finder = None
+        if videos is not None:
+            # Decoders are slow to import, and most conversions need none.
+            from safcar_mm.video import VideoFinder
+
+            self._finder = VideoFinder(videos)
+
+    def complete(self, path: Path, video: str, tracks: BoxTracks) -> BoxTracks:
+        """The record of ``video``, read from ``path``, with all that is known.
+
+        Raises:
+            ValueError: If two sources disagree.
+        """
+        sources: dict[str, dict[str, Any]] = {
+            '--size': self._size,
+            '--fps': self._rate,
+            **self._measure(video),
+        }
+        known = {name: ('the file', getattr(tracks, name)) for name in _LEEWAY}
+        changes = {}
+        for source, facts in sources.items():
+            for name, value in facts.items():
+                if value is None:
+                    continue
+                other, stated = known[name]
+                share, count = _LEEWAY[name]
+                if stated and abs(stated - value) > max(share * value, count):
+                    raise ValueError(
+                        f'{path}, video {video!r}: {name} is {stated:g} by '
+                        f'{other} but {value:g} by {source}; give what the '
+                        'boxes were drawn on, or leave out the option'
+                    )
+                known[name], changes[name] = (source, value), value
+        if not changes:
+            return tracks
+        with located(path, f'video {video!r}', 'a video within the limits'):
+            return replace(tracks, **changes)
+
+    def _measure(self, video: str) -> dict[str, dict[str, Any]]:
+        if not self._finder:
+            return {}
+        from safcar_mm.video import open_video
+
+        found = open_video(self._finder.find(video))
+        width, height = found.size_wh
+        facts = dict(width=width, height=height, num_frames=found.num_frames)
+        return {str(found.path): {**facts, 'fps': found.fps}}
