@@ -120,8 +120,8 @@ def _read_tail(table: Table, labels: list[str] | None) -> _Tail:
         is_truth = bool(np.isin(scores, (0, 1)).all() and scores.any())
         # BoxMOT ends in 1, the class from 0 and the score. MOT16 has no class
         # 0, and in its ninth column some object is seen whole or not at all.
-        scored = not has_ten and (scores == 1).all() and (ninth > 0).all()
-        if scored and ((numbers == 0).any() or (ninth < 1).all()):
+        scored = not has_ten and (scores == 1).all() and (ninth > 0).any()
+        if scored and (0 in numbers or not np.isin(ninth, (0, 1)).any()):
             is_truth, scores = False, ninth
 
     # A tracker numbers classes as its detector does.

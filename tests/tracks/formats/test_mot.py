@@ -79,6 +79,11 @@ def test_boxmot():
     ]
 
 
+def test_one_blank_score_leaves_the_others(tmp_path):
+    path = write(tmp_path / 'a.txt', '1,1,5,6,7,8,1,2,\n2,1,5,6,7,8,1,2,0.5')
+    assert [row[4] for row in rows(read('mot', path)['a'])] == [None, 0.5]
+
+
 def test_visdrone(caplog):
     found = rows(read('mot', CASES / 'mot-ten-column-classes')['road'])
     assert [row[1:3] for row in found] == [
