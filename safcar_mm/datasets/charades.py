@@ -63,7 +63,9 @@ def charades_fewshot(
 
     Training rows are action intervals and test rows are whole videos. A
     video with any novel action stays out of base training altogether, so
-    that its novel object is not seen there.
+    that its novel object is not seen there. A test video with no action at
+    all is left out, as the official ``Charades_v1_classify.m`` does; one with
+    actions of other classes only stays, as a negative.
     """
     names = {name.split()[0]: name for name in read_classes(classes)}
     novel = [name for name in names.values() if _NOVEL_OBJECT.search(name)]
@@ -73,11 +75,13 @@ def charades_fewshot(
             f'{classes} does not list the Charades classes; give the '
             f'official {CLASSES_FILE}'
         )
-    tested = [
-        Clip(video, tuple(sorted({a.label for a in actions})), split='test')
-        for video, _, actions in _read_videos(test, names)
-    ]
     notes: Counter[str] = Counter()
+    tested = []
+    for video, _, actions in _read_videos(test, names):
+        if labels := tuple(sorted({action.label for action in actions})):
+            tested.append(Clip(video, labels, split='test'))
+        else:
+            notes['test videos left out for having no action'] += 1
     base_rows: list[Clip] = []
     novel_rows: list[Clip] = []
     videos = _read_videos(train, names)

@@ -92,7 +92,7 @@ def build_report(
     def measure(weights: NDArray) -> NDArray:
         parts: list = [
             list(headline(weights).values()),
-            ranking.average_precision(weights * labelled)
+            ranking.average_precision(weights)
             if dump.multi_label
             else by_class.means(hits, weights),
             *(groups.means(hits, weights) for groups in others.values()),

@@ -18,9 +18,9 @@ def summarise(scores: NDArray, targets: NDArray) -> dict[str, float]:
 
     Returns:
         ``top1``, ``top5`` and ``mean1`` (the mean over the classes that have
-        clips). For multi-label data ``mAP`` instead, as Charades defines it:
-        clips with no label are left out. Where there are such clips,
-        ``mAP_all`` counts them as negatives.
+        clips). For multi-label data ``mAP`` instead, in which a clip with no
+        label is a negative for every class. Where there are such clips,
+        ``mAP_labelled`` leaves them out, and so is higher.
     """
     return make_scorer(scores, targets)(np.ones(len(scores)))
 
@@ -32,9 +32,9 @@ def make_scorer(scores: NDArray, targets: NDArray) -> Scorer:
         labelled = targets.any(axis=1)
 
         def precision(weights: NDArray) -> dict[str, float]:
-            kinds = {'mAP': weights * labelled}
+            kinds = {'mAP': weights}
             if not labelled.all():
-                kinds['mAP_all'] = weights
+                kinds['mAP_labelled'] = weights * labelled
             return {
                 name: _mean_of_known(ranking.average_precision(counted))
                 for name, counted in kinds.items()

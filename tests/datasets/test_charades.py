@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 from safcar_mm.cli import main
 from safcar_mm.datasets.charades import charades_fewshot, make_clock
 from safcar_mm.datasets.clips import read_classes, read_clips
+from safcar_mm.evaluation.scores import summarise
 from tests.official_layouts import NOVEL_OBJECTS
 
 DOOR, BOOK, BED = 'c000 Closing a door', 'c001 A book', 'c002 Lying on a bed'
@@ -31,10 +33,10 @@ def test_intervals_by_hand(tmp_path):
         'A:5-10': (DOOR, BOOK),
         'A:19-40': (BOOK,),
         'T': (DOOR, BOOK),
-        'U': (),
     }
     assert [c.id for c in split.tables['novel_1shot']] == ['N:0-25', 'T']
     assert split.notes['training actions left out for having no frames'] == 2
+    assert split.notes['test videos left out for having no action'] == 1
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,15 @@ def test_the_real_tables_give_the_papers_classes(real_data, tmp_path):
     assert len(base.classes) == 137
     assert set(base.classes).isdisjoint(novel)
     assert all(base.select('train').rows_by_class().values())
-    assert len(base.select('test')) == 1863
+    assert len(base.select('test')) == 1863 - 49
     shots = read_clips(tmp_path / 'novel_5shot.csv', novel).select('train')
     assert min(map(len, shots.rows_by_class().values())) >= 5
     assert set(shots.column('video')).isdisjoint(base.column('video'))
+
+    tested = read_clips(tmp_path / 'novel_5shot.csv', novel).select('test')
+    targets = np.array([[n in clip.labels for n in novel] for clip in tested])
+    assert (len(targets), (~targets.any(axis=1)).sum()) == (1814, 1241)
+    # Equal scores give each class its share of positives, which is chance.
+    assert summarise(np.ones(targets.shape), targets) == pytest.approx(
+        {'mAP': 0.0317, 'mAP_labelled': 0.1003}, abs=0.0001
+    )

@@ -77,10 +77,7 @@ def test_the_interval_follows_the_number_of_videos(clips_a_video):
 def test_multi_label_classes_get_their_average_precision():
     rng = np.random.default_rng(0)
     dump = make_dump(rng.random((80, 3)), rng.random((80, 3)) < 0.4)
-    rows = dump.targets.any(axis=1)
-    expected = average_precision_score(
-        dump.targets[rows], dump.scores[rows], average=None
-    )
+    expected = average_precision_score(dump.targets, dump.scores, average=None)
     found = build_report(dump, resamples=50).sections['classes'].values()
     assert [one.score for one in found] == pytest.approx(expected, abs=1e-6)
     assert all(one.low < one.score < one.high for one in found)

@@ -36,7 +36,10 @@ def test_map_equals_scikit_learns(decimals):
             name: average_precision_score(
                 targets[rows], scores[rows], sample_weight=weights[rows]
             )
-            for name, rows in (('mAP', labelled), ('mAP_all', slice(None)))
+            for name, rows in (
+                ('mAP', slice(None)),
+                ('mAP_labelled', labelled),
+            )
         }
     )
 
