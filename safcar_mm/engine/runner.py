@@ -112,7 +112,17 @@ class SAFCARRunner(Runner):
             self._resume, self._load_from = _decided_once(
                 lambda: self._claim_work_dir(locks)
             )
+            name = Path(self.cfg.filename or '')
+            if name.resolve() != Path(self.work_dir, name.name).resolve():
+                super().dump_config()
             return super().train()
+
+    def dump_config(self) -> None:
+        """Left to :meth:`train`, once the work directory is this run's.
+
+        MMEngine would replace the record of the training at every test or
+        refused start, and the user's own config if it lies there.
+        """
 
     def resume(
         self,

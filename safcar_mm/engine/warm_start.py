@@ -56,7 +56,8 @@ class BoxWarmStartHook(Hook):
             optimizer,
             self.optimizer['lr'],
             total_steps=epochs * len(loader),
-            pct_start=0.05,
+            # A rise of exactly one step would divide by zero.
+            pct_start=0.05 + 1e-9,
             cycle_momentum=False,
         )
         model.train()

@@ -3,11 +3,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from mmengine.runner import Runner
 
+from safcar_mm.cli import main
 from safcar_mm.compat.checkpoints import read_checkpoint
 from tests import tiny
 from tests.tiny import saved
 
+DUMP_CONFIG = Runner.dump_config
 pytestmark = pytest.mark.usefixtures('quick_runners')
 
 
@@ -161,3 +164,20 @@ def test_a_dump_that_fails_keeps_the_old_one(cfg, tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r'scores\.pkl was not written'):
         tiny.make_runner(cfg, tmp_path).test()
     assert dump.read_text() == 'earlier'
+
+
+def test_only_a_training_that_starts_records_its_config(
+    cfg, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Runner, 'dump_config', DUMP_CONFIG)
+    mine, run = tmp_path / 'mine.py', tmp_path / 'run'
+    mine.write_text(f'# My notes.\n{cfg.pretty_text}')
+    assert main(['train', str(mine), '--work-dir', str(tmp_path)]) == 0
+    assert mine.read_text().startswith('# My notes.')
+
+    flags = [str(mine), '--work-dir', str(run)]
+    assert main(['train', *flags]) == 0
+    record = (run / 'mine.py').read_text()
+    assert main(['train', *flags, '--cfg-options', 'randomness.seed=9']) == 1
+    assert main(['test', *flags, str(run / 'epoch_2.pth')]) == 0
+    assert (run / 'mine.py').read_text() == record

@@ -186,7 +186,9 @@ def test_the_warm_start_runs_unless_box_weights_were_loaded(
     torch.save(weights.state_dict(), tmp_path / 'start.pth')
     cfg = tiny.painted_config(painted, load_from=str(tmp_path / 'start.pth'))
     cfg.default_hooks.checkpoint = None
+    # Of 20 steps, exactly one raises the rate.
+    cfg.custom_hooks[0].steps = 20
     model = tiny.train(cfg, tmp_path).model
     steps = model.si_head.state_dict()
     counts = {int(v) for k, v in steps.items() if k.endswith('_tracked')}
-    assert counts == {3 + 4 * warms}
+    assert counts == {3 + 20 * warms}

@@ -217,6 +217,13 @@ def test_another_models_checkpoint_is_refused(trained_as, tested_as, message):
         predict(model)
 
 
+def test_frozen_features_refuse_a_base_with_another_fusion():
+    model = tiny.build(dict(neck('concat'), freeze_features=True))
+    load_state_dict(model, trained(neck('late')).state_dict())
+    with pytest.raises(ValueError, match=r'is late .* not concat'):
+        model(tiny.random_inputs(), tiny.samples([0, 1]), mode='loss')
+
+
 def test_weights_and_scores_that_are_not_finite_are_refused():
     model = trained(BOXES_ALONE).eval()
     inputs = tiny.random_inputs()

@@ -51,6 +51,8 @@ class CheckpointGuard(BaseModel):
         if self.resumed:
             self.check_ready_to_predict(sample)
         missing = set(frozen)
+        if missing and self.neck:
+            _refuse(self._other_fusion())
         if self._unloaded is not None:
             missing &= self._unloaded
         if missing:
@@ -68,20 +70,20 @@ class CheckpointGuard(BaseModel):
 
     def check_ready_to_predict(self, sample: Any) -> None:
         """Refuse a partly loaded model, or data with other names."""
-        if not self._trained and (misfit := self._misfit()):
-            raise ValueError(
-                f'The checkpoint does not fit this model: {misfit}. Use the '
-                'config that trained it.'
-            )
+        if not self._trained:
+            _refuse(self._other_weights() or self._other_fusion())
         for key in self.names:
             self._check_names(sample, key)
 
-    def _misfit(self) -> str | None:
+    def _other_weights(self) -> str | None:
         if self._unloaded:
             examples = _examples(self._unloaded)
             return f'it lacks, or has another shape for, {examples}'
         if self._surplus:
             return f'the model has no place for {_examples(self._surplus)}'
+        return None
+
+    def _other_fusion(self) -> str | None:
         if self._loaded_fusion not in (None, self._fusion()):
             return f'its neck is {self._loaded_fusion}, not {self._fusion()}'
         return None
@@ -155,6 +157,14 @@ def not_finite(weights: Mapping[str, Any]) -> str | None:
         if torch.is_tensor(value) and not value.isfinite().all():
             return name
     return None
+
+
+def _refuse(misfit: str | None) -> None:
+    if misfit:
+        raise ValueError(
+            f'The checkpoint does not fit this model: {misfit}. Use the '
+            'config that trained it.'
+        )
 
 
 def _examples(names: Iterable[str]) -> str:
