@@ -64,6 +64,7 @@ def read_tracks(
             )
         sources[video] = path
         yield video, facts.complete(path, video, tracks)
+    facts.check_timing()
     if not sources:
         raise ValueError(
             f'there is no video in {", ".join(map(str, paths))}; check that '

@@ -15,6 +15,9 @@ _LEEWAY = {
     'fps': (0.03, 0),
     'num_frames': (0.02, 10),
 }
+# Boxes that stop within this share of so many videos, and reach further in
+# none, were numbered at a lower frame rate.
+_SHORT_REACH, _ENOUGH_VIDEOS = 0.6, 4
 
 
 class VideoFacts:
@@ -39,6 +42,7 @@ class VideoFacts:
         BoxTracks.from_rows(
             [], [], [], [], width=width, height=height, fps=fps
         )
+        self._reaches: list[float] = []
         self._finder = None
         if videos is not None:
             # Decoders are slow to import, and most conversions need none.
@@ -72,10 +76,25 @@ class VideoFacts:
                         'boxes were drawn on, or leave out the option'
                     )
                 known[name], changes[name] = (source, value), value
+        timed = tracks.num_frames or tracks.fps or self._rate['fps']
+        if self._finder and len(tracks) and not timed:
+            end = tracks.frames.item(-1) + 1
+            self._reaches.append(end / changes['num_frames'])
         if not changes:
             return tracks
         with located(path, f'video {video!r}', 'a video within the limits'):
             return replace(tracks, **changes)
+
+    def check_timing(self) -> None:
+        """Refuse to vouch for a rate that the boxes so far contradict."""
+        count, reach = len(self._reaches), max(self._reaches, default=1)
+        if count >= _ENOUGH_VIDEOS and reach < _SHORT_REACH:
+            raise ValueError(
+                f'the boxes stop within the first {reach:.0%} of all '
+                f'{count:,} videos, so they seem made at a lower frame rate; '
+                'give the videos that they were drawn on, or confirm the '
+                "videos' rate with --fps"
+            )
 
     def _measure(self, video: str) -> dict[str, dict[str, Any]]:
         if not self._finder:

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -85,3 +87,19 @@ def test_conflicts_are_refused(convert, tmp_path, capsys, arguments, message):
 def test_unknown_columns_are_counted(convert, caplog):
     convert('', ',note,fps', ',blurred,12')
     assert caplog.messages == ["a.csv: not read: 2 cells of the column 'note'"]
+
+
+@pytest.mark.parametrize(
+    ('last', 'options', 'status'),
+    [(1, [], 1), (1, ['--fps=12'], 0), (4, [], 0)],
+)
+def test_boxes_at_a_lower_rate_do_not_get_that_of_the_videos(
+    convert, tmp_path, capsys, last, options, status
+):
+    for video in 'bcde':
+        shutil.copy('videos/x/a.MP4', f'videos/{video}.mp4')
+    lines = [f'{video},{last},1,hand,1,2,11,22' for video in 'bcde']
+    write(tmp_path / 'b.csv', '\n'.join([HEADER, *lines]))
+    command = ['convert', 'csv', 'b.csv', '--out=b', '--videos=videos']
+    assert main(command + options) == status
+    assert ('first 40% of all 4' in capsys.readouterr().err) == status
