@@ -54,6 +54,7 @@ data = dict(
     track_store='action_genome.tracks',
     data_prefix=dict(video='videos'),
     multi_class=True,
+    unmirrored=[],
 )
 train_dataloader = dict(
     batch_size=8, dataset=dict(**data, split='train', pipeline=train_pipeline)

@@ -42,6 +42,8 @@ data = dict(
     data_prefix=dict(video='videos'),
     track_store='gt.tracks',
     classes='compositional/labels.json',
+    # The classes that differ by side say so, and a mirror swaps them.
+    unmirrored=[],
 )
 train_dataloader = dict(
     batch_size=8,

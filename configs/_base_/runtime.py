@@ -26,6 +26,7 @@ default_hooks = dict(
     # No `save_best`: the last epoch is the result, so no split picks it.
     checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=3),
     sync_buffers=dict(type='SyncBuffersHook'),
+    training_data=dict(type='TrainingDataHook'),
     visualization=dict(type='BoxTrackVisualizationHook'),
 )
 env_cfg = dict(

@@ -44,6 +44,7 @@ data = dict(
     ann_file='clips.csv',
     track_store='gt.tracks',
     data_prefix=dict(video='videos'),
+    unmirrored=[],
 )
 train_dataloader = dict(
     dataset=dict(**data, split='train', pipeline=train_pipeline)

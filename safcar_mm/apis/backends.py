@@ -14,6 +14,7 @@ from safcar_mm.apis.stored_config import build_model, parse_config
 from safcar_mm.compat.checkpoints import read_checkpoint
 from safcar_mm.compat.hardware import choose_device, resolve_precision
 from safcar_mm.compat.requirements import require
+from safcar_mm.datasets.profile import DataProfile
 from safcar_mm.models.recognizers.objective import pool_views
 from safcar_mm.models.recognizers.safcar_recognizer import COMBINED
 
@@ -30,6 +31,7 @@ class TorchBackend:
         config_text: The config that trained it.
         config: The same, as plain data.
         class_names: In the order of the scores.
+        trained_on: What its training clips were like, if it says.
     """
 
     # Weights made in a caller's inference mode would miss the fast path.
@@ -42,13 +44,14 @@ class TorchBackend:
     ) -> None:
         device = choose_device(device)
         match read_checkpoint(path):
-            case {'meta': {'cfg': text}, 'state_dict': dict(weights)}:
+            case {'meta': {'cfg': text} as meta, 'state_dict': dict(weights)}:
                 self.config_text, self.config = text, parse_config(text, path)
             case _:
                 raise ValueError(
                     f'{path} carries no config and weights. Use a checkpoint '
                     'that `safcar-mm train` wrote.'
                 )
+        self.trained_on = DataProfile.from_meta(meta)
         self.model = build_model(self.config, path)
         try:
             self.model.load_state_dict(weights)
@@ -86,6 +89,9 @@ class TorchBackend:
                 'class_names': self.class_names,
                 'multi_class': head.multi_class,
                 'average_clips': head.average_clips,
+                'dataset_meta': {
+                    'profile': self.trained_on and self.trained_on.to_data()
+                },
             }
         )
 
@@ -109,6 +115,7 @@ class OnnxBackend:
                 '`safcar-mm deploy`.'
             ) from None
         self.config = parse_config(text, path)
+        self.trained_on = DataProfile.from_meta(stored)
 
     def __call__(self, views: Views) -> NDArray[np.float32]:
         """One clip's ``(classes,)`` scores."""

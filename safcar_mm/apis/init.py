@@ -1,17 +1,17 @@
 """Writing a config for one's own tables."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import fill
 
-import numpy as np
-
 from safcar_mm.datasets.checks import check_before_training
 from safcar_mm.datasets.clips import ClipList, read_clips
 from safcar_mm.datasets.flips import mirrored_classes
+from safcar_mm.datasets.mirroring import one_sided_classes
+from safcar_mm.datasets.observing import ClipObserver
+from safcar_mm.datasets.roles import find_roles
 from safcar_mm.tracks import TrackStore
 from safcar_mm.tracks.files import whole_file
 from safcar_mm.video import VideoFinder
@@ -25,10 +25,6 @@ SIZES = {
 _BOX_STEPS = 1500
 _BOX_MIN_EPOCHS = 30
 _BOX_BATCH_SIZE = 32
-# A category must be this common for its embedding to generalise.
-_MIN_VIDEOS_A_CATEGORY = 3
-_MAX_CATEGORIES = 64
-_VIDEOS_SAMPLED = 2000
 
 
 @dataclass(frozen=True)
@@ -38,13 +34,15 @@ class InitSummary:
     Attributes:
         classes: Class names.
         categories: The box categories that the model tells apart.
+        anonymous: The others of the training clips, commonest first.
         swapped: Pairs of classes that a flip exchanges.
-        unflipped: Classes that name a side and are never flipped.
+        unflipped: Classes that differ by side, and are never flipped.
         splits: The splits that have clips.
     """
 
     classes: tuple[str, ...]
     categories: Sequence[str]
+    anonymous: list[str]
     swapped: list[tuple[str, str]]
     unflipped: list[str]
     splits: tuple[str, ...]
@@ -72,7 +70,7 @@ def write_config(
         videos: The folder of videos; without it, boxes alone are used.
         boxes_only: Take only the frame sizes from ``videos``.
         categories: The box categories that the model tells apart; by
-            default, the common ones.
+            default, those that occur across the classes.
         size: A key of ``SIZES``.
         flip: Whether training may mirror clips.
         check_scale: Refuse boxes that keep to the top left of every frame.
@@ -81,17 +79,20 @@ def write_config(
     if Path(out).suffix != '.py':
         raise ValueError(f'{out} must end in .py, as MMEngine configs do.')
     store = TrackStore(tracks)
+    finder = VideoFinder(videos) if videos else None
+    with_video = bool(videos) and not boxes_only
     listed = check_before_training(
         read_clips(clips),
         store,
-        VideoFinder(videos) if videos else None,
+        finder,
         split=None,
         needs_size=True,
         check_scale=check_scale,
     )
     training = listed.select('train' if listed.splits else None)
+    roles, giveaways = find_roles(training, store)
     if categories is None:
-        categories = _common_categories(training, store)
+        categories = roles
     stored = {name.casefold() for name in store.category_names}
     for name in categories:
         if name.casefold() not in stored:
@@ -106,6 +107,9 @@ def write_config(
     ]
     if videos:
         data.append(f'data_prefix=dict(video={_path_literal(videos)})')
+    observer = ClipObserver(training, store, finder, pixels=with_video)
+    unmirrored = one_sided_classes(observer) if flip else []
+    data.append(f'unmirrored=[{", ".join(map(_literal, unmirrored))}]')
     if not check_scale:
         data.append('check_scale=False')
     text = _render(
@@ -113,33 +117,22 @@ def write_config(
         len(training),
         categories,
         data,
-        with_video=bool(videos) and not boxes_only,
+        with_video=with_video,
         size=size,
         flip=flip,
     )
     with whole_file(out, overwrite=overwrite) as partial:
         partial.write_text(text, encoding='utf-8')
     names, mirrors = listed.classes, mirrored_classes(listed.classes)
+    chosen = {name.casefold() for name in categories}
     return InitSummary(
         names,
         categories,
+        [name for name in roles + giveaways if name not in chosen],
         [(names[i], names[j]) for i, j in enumerate(mirrors) if j and j > i],
-        [names[i] for i, j in enumerate(mirrors) if j is None],
+        unmirrored,
         listed.splits,
     )
-
-
-def _common_categories(training: ClipList, store: TrackStore) -> list[str]:
-    videos = training.videos.distinct()
-    videos = videos[:: math.ceil(len(videos) / _VIDEOS_SAMPLED)]
-    counts: Counter[str] = Counter()
-    for video in videos:
-        tracks = store[video]
-        used = np.unique(tracks.categories)
-        counts.update({tracks.category_names[i].casefold() for i in used})
-    enough = min(_MIN_VIDEOS_A_CATEGORY, len(videos))
-    ranked = sorted(counts, key=lambda name: (-counts[name], name))
-    return sorted(n for n in ranked[:_MAX_CATEGORIES] if counts[n] >= enough)
 
 
 def _render(
@@ -235,7 +228,7 @@ def _name_list(names: Sequence[str]) -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return '[\n' + lines.replace('\0', ' ') + '\n]'
+    return '[\n' + lines.replace('\0', ' ') + '\n]' if names else '[]'
 
 
 def _path_literal(path: str | Path) -> str:

@@ -17,6 +17,7 @@ from safcar_mm.apis.backends import OnnxBackend, TorchBackend
 from safcar_mm.apis.stored_config import build_steps
 from safcar_mm.apis.windows import ForwardReader, window_starts
 from safcar_mm.datasets.alignment import check_alignment
+from safcar_mm.datasets.profile import DataProfile, Observation
 from safcar_mm.datasets.transforms.guard import step_names
 from safcar_mm.tracks import BoxTracks
 from safcar_mm.video import Video, open_video
@@ -35,6 +36,7 @@ class Prediction:
         class_names: In the same order.
         note: ``NO_BOXES`` or ``NO_INPUT`` if the model was given no box.
         attention: If it was asked for.
+        warnings: How the input is unlike the model's training data.
     """
 
     start: int
@@ -43,6 +45,7 @@ class Prediction:
     class_names: tuple[str, ...] = field(repr=False)
     note: str | None = None
     attention: Attention | None = field(default=None, repr=False)
+    warnings: tuple[str, ...] = ()
 
     def top(self, count: int = 5) -> list[tuple[str, float]]:
         """The best classes and their scores; none if there was no input."""
@@ -91,6 +94,7 @@ class Predictor:
         else:
             self.backend = OnnxBackend(checkpoint)
         self.class_names = tuple(self.backend.class_names)
+        self._name = str(checkpoint)
         self.steps = build_steps(self.backend.config, checkpoint)
         names = step_names(self.steps)
         self.needs_boxes = 'LoadBoxTracks' in names
@@ -165,21 +169,24 @@ class Predictor:
             raise ValueError('The model reads pixels. Give it a video.')
         if self.needs_boxes and tracks is None:
             raise ValueError('The model reads boxes. Give it tracks.')
+        trained_on = self.backend.trained_on
+        clip: dict = dict(
+            tracks=tracks,
+            trained_on=trained_on,
+            rescale_boxes=bool(trained_on) and not self.needs_video,
+        )
         if video is None:
             known = tracks is not None and tracks.width and tracks.height
             if not known and not getattr(self.steps[0], 'default_size_wh', 0):
                 raise ValueError(
                     'The boxes do not record their frame size. Give the video '
-                    'too.'
+                    'too, or use `safcar-mm convert --size W H`.'
                 )
-            return dict(tracks=tracks, video_id='(boxes alone)')
+            return dict(clip, video_id='(boxes alone)')
         if not isinstance(video, Video):
             video = open_video(video)
-        clip = dict(
-            tracks=tracks,
-            video_id=str(video.path),
-            video_length=video.num_frames,
-        )
+        clip.update(video_id=str(video.path), video_length=video.num_frames)
+        clip['fps'] = video.fps or (tracks and tracks.fps)
         if self.needs_video:
             return dict(clip, video=video)
         # As in a data set, boxes alone span their own length, not the video's.
@@ -199,6 +206,7 @@ class Predictor:
         start = clip['start_index']
         end = start + clip['total_frames']
         clip = _apply(self._loading, clip)
+        unlike = self._differences(clip, start, end)
         found = None
         if attention:
             check_has_attention(self.backend)
@@ -208,7 +216,28 @@ class Predictor:
         if self.needs_boxes and not views['box_mask'].any():
             note = NO_BOXES if self.needs_video else NO_INPUT
         scores = self.backend(views)
-        return Prediction(start, end, scores, self.class_names, note, found)
+        if not np.isfinite(scores).all():
+            raise ValueError(
+                f'{self._name} gives scores that are not numbers, so its '
+                'training diverged. Train it again at a lower learning rate.'
+            )
+        return Prediction(
+            start, end, scores, self.class_names, note, found, unlike
+        )
+
+    def _differences(self, clip: dict, start: int, end: int) -> tuple:
+        if not (trained_on := self.backend.trained_on):
+            return ()
+        seen = clip.get('observation') or Observation(
+            None, start, end, clip['original_shape'][::-1], clip['fps']
+        )
+        return tuple(
+            trained_on.differences(
+                DataProfile.measure([seen]),
+                clip.get('category_names', ()),
+                rescaled=clip['rescale_boxes'],
+            )
+        )
 
 
 def _apply(steps: Sequence[Callable], clip: dict) -> dict:

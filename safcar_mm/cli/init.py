@@ -2,8 +2,11 @@
 
 import argparse
 import shlex
+from collections.abc import Sequence
 
 from safcar_mm.apis.init import SIZES, write_config
+
+_NAMES_SHOWN = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--categories',
         nargs='*',
         metavar='NAME',
-        help='tell only these categories apart. To recognise verbs on new '
-        'objects, name the actors alone, such as hand',
+        help='tell only these categories apart (default: those that occur '
+        'across the classes, such as a hand)',
     )
     parser.add_argument('--out', required=True, metavar='CONFIG')
     parser.add_argument(
@@ -34,8 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--no-flip',
         action='store_true',
-        help='never mirror clips: for classes that differ by side without '
-        'saying "left" or "right"',
+        help='never mirror clips, whatever the data shows',
+    )
+    parser.add_argument(
+        '--no-scale-check',
+        action='store_true',
+        help='accept boxes that keep to the top left of every frame',
     )
     parser.add_argument('--overwrite', action='store_true')
 
@@ -50,17 +57,31 @@ def run(args: argparse.Namespace) -> None:
         categories=args.categories,
         size=args.size,
         flip=not args.no_flip,
+        check_scale=not args.no_scale_check,
         overwrite=args.overwrite,
     )
-    print(
-        f'Wrote {args.out}: {len(found.classes)} classes, '
-        f'{len(found.categories)} box categories'
-    )
+    print(f'Wrote {args.out}: {len(found.classes)} classes')
+    print(f'Categories that the model tells apart: {_list(found.categories)}')
+    if found.anonymous:
+        reason = ', so that no verb is guessed from them'
+        print(
+            f'Kept anonymous{reason if args.categories is None else ""}: '
+            f'{_list(found.anonymous)}'
+        )
     if not args.no_flip:
         for left, right in found.swapped:
-            print(f'A flip swaps {left!r} and {right!r}')
-        for name in found.unflipped:
-            print(f'{name!r} names a side and has no twin: it is not flipped')
+            print(f'Mirroring swaps {left!r} and {right!r}')
+        if found.unflipped:
+            print(
+                'Never mirrored, as they differ by side: '
+                f'{_list(found.unflipped)}'
+            )
     if not {'val', 'test'} & set(found.splits):
         print('No clip is held out; `safcar-mm split holdout` sets some aside')
     print(f'Next: safcar-mm train {shlex.quote(args.out)}')
+
+
+def _list(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    shown = ', '.join(map(repr, names[:_NAMES_SHOWN])) or 'none'
+    return f'{shown} and {more:,} more' if more > 0 else shown

@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 
 from tqdm import tqdm
@@ -51,6 +51,9 @@ def run(args: argparse.Namespace) -> int:
         for result in predict_videos(**options):
             if result.error:
                 errors.append(f'{result.video}: {result.error}')
+            unlike = [text for p in result.predictions for text in p.warnings]
+            for warning in _one_of_each_kind(unlike):
+                tqdm.write(f'{result.video}: {warning}', sys.stderr)
             for record in _records(result, top):
                 if as_json:
                     records.append(record)
@@ -61,6 +64,11 @@ def run(args: argparse.Namespace) -> int:
     for error in errors:
         print(error, file=sys.stderr)
     return 1 if errors else 0
+
+
+def _one_of_each_kind(warnings: list[str]) -> Iterable[str]:
+    """A timeline's windows differ only in their figures."""
+    return {tuple(text.split()[:2]): text for text in warnings}.values()
 
 
 def _records(result: VideoResult, top: int) -> Iterator[dict]:
@@ -74,6 +82,7 @@ def _records(result: VideoResult, top: int) -> Iterator[dict]:
                 for label, score in prediction.top(top)
             ],
             'note': prediction.note,
+            'warnings': prediction.warnings,
         }
     if result.error:
         yield {'video': result.video, 'error': result.error}

@@ -13,7 +13,10 @@ from safcar_mm.datasets.checks import check_before_training
 from safcar_mm.datasets.clip_list import UNSET
 from safcar_mm.datasets.clips import read_clips
 from safcar_mm.datasets.flips import mirrored_classes
-from safcar_mm.datasets.transforms import guard
+from safcar_mm.datasets.mirroring import one_sided_classes
+from safcar_mm.datasets.observing import ClipObserver
+from safcar_mm.datasets.profile import DataProfile
+from safcar_mm.datasets.transforms import RandomView, guard
 from safcar_mm.datasets.transforms.base import BatchTransform
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder, open_video
@@ -39,8 +42,15 @@ class BoxTrackDataset(BaseActionDataset):
         filename_tmpl: Frame names, for MMAction2's ``RawFrameDecode`` only.
         check_scale: Refuse boxes that keep to the top left of every frame,
             as those drawn at a lower resolution do.
+        unmirrored: Classes that ``RandomView`` must not mirror. By default,
+            those that the clips show to differ by side.
         **kwargs: Those of MMEngine's ``BaseDataset``: ``test_mode``,
             ``indices``, ``lazy_init``.
+
+    Attributes:
+        profile: Measures of these clips, which a checkpoint keeps.
+        trained_on: Those of the model's training clips, to which these are
+            adapted. Until `adapt_to` sets it, it is ``profile``.
     """
 
     def __init__(
@@ -55,8 +65,10 @@ class BoxTrackDataset(BaseActionDataset):
         multi_class: bool = False,
         filename_tmpl: str = 'img_{:05}.jpg',
         check_scale: bool = True,
+        unmirrored: Sequence[str] | None = None,
         **kwargs: Any,
     ) -> None:
+        self.unmirrored = unmirrored
         self.check_scale = check_scale
         self.split = split
         self.filename_tmpl = filename_tmpl
@@ -100,6 +112,7 @@ class BoxTrackDataset(BaseActionDataset):
                 f'`split`, one of {", ".join(sorted(listed.splits))}.'
             )
         sizes = (getattr(step, 'default_size_wh', None) for step in steps)
+        default_size_wh = next(filter(None, sizes), None)
         self.clips = check_before_training(
             listed,
             self.store,
@@ -107,7 +120,7 @@ class BoxTrackDataset(BaseActionDataset):
             split=self.split,
             pixels=self._loads_pixels,
             needs_size='OpenClip' in names,
-            default_size_wh=next(filter(None, sizes), None),
+            default_size_wh=default_size_wh,
             check_scale=self.check_scale,
         )
         self.classes = listed.classes
@@ -115,6 +128,12 @@ class BoxTrackDataset(BaseActionDataset):
         self._numbers = {name: i for i, name in enumerate(self.classes)}
         self._has_names = not all(name.isdigit() for name in self.classes)
         self._mirrors = mirrored_classes(self.classes)
+        self._metainfo['classes'] = self.classes
+        self.profile: DataProfile | None = None
+        has_boxes = self.store is not None and 'OpenClip' in names
+        if self.finder if self._loads_pixels else has_boxes:
+            self._observe(default_size_wh)
+        self.trained_on = self.profile
         guard.check_pipeline(
             steps,
             has_spans=bool((self.clips.spans != UNSET).any()),
@@ -124,8 +143,42 @@ class BoxTrackDataset(BaseActionDataset):
                 if twin is None
             ],
         )
-        self._metainfo['classes'] = self.classes
         return range(len(self.clips))
+
+    def _observe(self, default_size_wh: tuple[int, int] | None) -> None:
+        observer = ClipObserver(
+            self.clips,
+            self.store,
+            self.finder,
+            pixels=self._loads_pixels,
+            default_size_wh=default_size_wh,
+        )
+        self.profile = observer.profile()
+        self._metainfo['profile'] = self.profile.to_data()
+        if self.unmirrored is None and any(
+            isinstance(step, RandomView) and step.flip_ratio
+            for step in self.pipeline.transforms
+        ):
+            self.unmirrored = one_sided_classes(observer)
+        if unknown := set(self.unmirrored or ()) - set(self.classes):
+            raise ValueError(
+                f'unmirrored names {min(unknown)!r}, which is no class of '
+                f'{self.ann_file}. Correct it, or leave unmirrored out.'
+            )
+        for name in self.unmirrored or ():
+            self._mirrors[self._numbers[name]] = None
+
+    def adapt_to(self, trained_on: DataProfile) -> list[str]:
+        """Load the clips as a model was trained; say how they differ."""
+        if trained_on is self.trained_on or self.profile is None:
+            return []
+        self.trained_on = trained_on
+        steps = self.pipeline.transforms
+        return trained_on.differences(
+            self.profile,
+            [name for s in steps for name in getattr(s, 'categories', ())],
+            rescaled=not self._loads_pixels,
+        )
 
     def get_data_info(self, idx: int) -> dict:
         """What the pipeline starts from."""
@@ -147,13 +200,16 @@ class BoxTrackDataset(BaseActionDataset):
             multi_label=self.multi_class,
             modality='RGB',
             start_index=0,
+            fps=self.profile and self.profile.fps,
+            trained_on=self.trained_on,
         )
-        if self._has_names:
+        if self._has_names or None in mirrored:
             # This overrules a `flip_label_map`, whose numbers may be those of
             # another label file.
             info['mirrored_label'] = None if None in mirrored else mirrored
         if not self._loads_pixels:
             info['cache_key'] = row
+            info['rescale_boxes'] = self.trained_on is not self.profile
             if self.finder:
                 info['find_video'] = self.finder.find
         elif self.finder:

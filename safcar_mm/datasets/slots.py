@@ -1,17 +1,21 @@
 """Giving each track of a clip one slot, for the whole clip."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
+from safcar_mm.datasets.continuity import Lanes
+from safcar_mm.datasets.salience import salience
 from safcar_mm.tracks import BoxTracks
 
 ANY_CATEGORY = '*'
+# A hand at rest matters too.
+_KEPT_OF_A_ROLE = 2
 
 
 @dataclass(frozen=True)
@@ -47,90 +51,69 @@ class SlottedClip:
 
 def assign_slots(
     tracks: BoxTracks,
-    start: int,
-    end: int,
+    found: Lanes,
     slots: Sequence[str] | None,
     max_tracks: int,
+    roles: Container[str] = (),
 ) -> SlottedClip:
-    """Place the tracks that appear in frames ``start`` to ``end``.
+    """Place the lanes that were ``found`` in a clip of ``tracks``.
 
-    A slot takes tracks of the category that it names; ``*`` takes those that
-    no slot names. Where tracks outnumber their slots, those with most boxes
-    in the clip stay, each box counting by its score. Tracks fill their slots
-    in the natural order of their ids. Without ``slots``, each of up to
-    ``max_tracks`` tracks has one.
+    A slot takes lanes of the category that it names; ``*`` takes those that
+    no slot names. Without ``slots``, each of up to ``max_tracks`` lanes has
+    one. Where lanes outnumber their slots, the most salient stay, after the
+    best few of each of the ``roles``. Lanes fill their slots in the natural
+    order of their ids.
     """
-    rows = tracks.rows_between(start, end)
-    frames, xyxy = tracks.frames[rows].astype(np.int64), tracks.xyxy[rows]
-    if not np.isfinite(xyxy).all() or (xyxy[:, 2:] < xyxy[:, :2]).any():
-        raise ValueError(
-            'a box is inverted or not finite; `safcar-mm inspect` lists them'
-        )
-    lanes = _separate_repeats(frames, tracks.tracks[rows], xyxy)
-    _, first, lane_of_row = np.unique(
-        lanes, return_index=True, return_inverse=True
-    )
-    scores = tracks.scores[rows]
-    scores = np.where(np.isnan(scores), 1, scores.clip(0, 1))
-    weights = np.bincount(lane_of_row, scores).tolist()
+    first, last = found.bounds()
     names = [
         tracks.category_names[i].casefold()
-        for i in tracks.categories[rows][first].tolist()
+        for i in tracks.categories[found.rows[first]].tolist()
     ]
     ids = [
         _natural_key(tracks.track_names[i])
-        for i in tracks.tracks[rows][first].tolist()
+        for i in tracks.tracks[found.rows[first]].tolist()
     ]
     if slots is None:
         slots = [ANY_CATEGORY] * max(1, min(len(names), max_tracks))
 
     candidates: dict[str, list[int]] = {name: [] for name in slots}
-    for lane in sorted(range(len(names)), key=lambda i: (-weights[i], ids[i])):
+    for lane in sorted(range(len(names)), key=ids.__getitem__):
         name = names[lane] if names[lane] in candidates else ANY_CATEGORY
         candidates.get(name, []).append(lane)
     slot_of_lane = np.full(len(names), -1)
     categories: list[str | None] = [None] * len(slots)
     for name, waiting in candidates.items():
         free = [slot for slot, taken in enumerate(slots) if taken == name]
-        kept = sorted(waiting[: len(free)], key=lambda i: (ids[i], i))
-        for slot, lane in zip(free, kept, strict=False):
+        if len(waiting) > len(free):
+            best = _ranked(waiting, salience(found), names, roles)[: len(free)]
+            waiting = [lane for lane in waiting if lane in best]
+        for slot, lane in zip(free, waiting, strict=False):
             slot_of_lane[lane], categories[slot] = slot, names[lane]
 
-    slot_of_row = slot_of_lane[lane_of_row]
-    keys = frames * len(slots) + slot_of_row
+    slot_of_row = slot_of_lane.repeat(last - first + 1)
+    keys = found.frames * len(slots) + slot_of_row
     order = np.flatnonzero(slot_of_row >= 0)
     order = order[keys[order].argsort()]
     values = np.zeros((len(order) + 1, 6), np.float32)
-    values[:-1, :4] = xyxy[order]
-    values[:-1, 4] = scores[order]
+    values[:-1, :5] = found.values[order]
     values[:-1, 5] = 1
     keys = np.append(keys[order], np.iinfo(np.int64).max)
     return SlottedClip(keys, values, tuple(categories))
 
 
-def _separate_repeats(frames: NDArray, ids: NDArray, xyxy: NDArray) -> NDArray:
-    """Number the tracks, splitting one that has several boxes in a frame.
-
-    Two hands often share the id ``hand``. Each box continues the lane whose
-    last box is nearest.
-    """
-    lanes = ids.astype(np.int64) << 32
-    pairs = np.sort(lanes + frames)
-    for track in np.unique(pairs[1:][pairs[1:] == pairs[:-1]] >> 32):
-        rows = np.flatnonzero(ids == track)
-        last = np.empty((0, 4), np.float32)
-        for group in np.split(rows, np.flatnonzero(np.diff(frames[rows])) + 1):
-            # New lanes open from left to right, whatever the row order.
-            group = group[xyxy[group, 0].argsort()]
-            cost = np.abs(xyxy[group, None] - last).sum(-1)
-            matched, lane = linear_sum_assignment(cost)
-            last[lane] = xyxy[group[matched]]
-            lanes[group[matched]] += lane
-            if len(matched) < len(group):
-                new = np.delete(group, matched)
-                lanes[new] += len(last) + np.arange(len(new))
-                last = np.concatenate([last, xyxy[new]])
-    return lanes
+def _ranked(
+    lanes: list[int], weights: NDArray, names: list[str], roles: Container[str]
+) -> list[int]:
+    """The lanes, best first."""
+    taken: Counter[str] = Counter()
+    reserved, others = [], []
+    for lane in sorted(lanes, key=lambda lane: -weights[lane]):
+        taken[names[lane]] += 1
+        if names[lane] in roles and taken[names[lane]] <= _KEPT_OF_A_ROLE:
+            reserved.append(lane)
+        else:
+            others.append(lane)
+    return reserved + others
 
 
 @lru_cache(maxsize=4096)

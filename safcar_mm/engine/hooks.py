@@ -1,6 +1,7 @@
 """The registered hooks."""
 
+from safcar_mm.engine.training_data_hook import TrainingDataHook
 from safcar_mm.engine.visualization_hook import BoxTrackVisualizationHook
 from safcar_mm.engine.warm_start import BoxWarmStartHook
 
-__all__ = ['BoxTrackVisualizationHook', 'BoxWarmStartHook']
+__all__ = ['BoxTrackVisualizationHook', 'BoxWarmStartHook', 'TrainingDataHook']

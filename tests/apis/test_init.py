@@ -34,6 +34,25 @@ def test_boxes_alone_learn_left_from_right(painted, tmp_path):
     assert runner.test()['acc/top1'] == 1
 
 
+@pytest.mark.parametrize('names', [('nach links', 'nach rechts'), ('1', '2')])
+def test_sides_are_learned_whatever_they_are_called(painted, tmp_path, names):
+    table = edited_table(
+        painted,
+        tmp_path,
+        *zip(tiny.CLASSES, (*names, '3'), strict=True),
+    )
+    found, cfg = init(painted, tmp_path, clips=table)
+    assert set(names) <= set(found.unflipped)
+    # A config that does not list them finds them too.
+    for listed in (found.unflipped, None):
+        cfg.train_dataloader.dataset.unmirrored = listed
+        clips = tiny.make_runner(cfg, tmp_path).train_dataloader.dataset
+        for row, way in ((0, -1), (1, 1)):
+            for clip in clips.__getitems__([row] * 20):
+                hand = clip['inputs']['boxes'][0, :, 0, 0]
+                assert way * (hand[-1] - hand[0]) > 0
+
+
 def test_videos_add_three_heads_a_warm_start_and_validation(painted, tmp_path):
     table = edited_table(
         painted, tmp_path, ('clip9,move left,test', 'clip9,move left,val')

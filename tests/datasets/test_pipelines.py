@@ -163,7 +163,7 @@ def test_a_flip_label_map_counts_only_where_classes_have_no_names(
 def test_a_side_without_a_twin_is_never_flipped(painted, tmp_path):
     table = tmp_path / 'clips.csv'
     table.write_text('video,label\nclip0,move left\nclip2,move up\n')
-    options = dict(ann_file=str(table), split=None)
+    options = dict(ann_file=str(table), split=None, unmirrored=[])
     view = dict(type='RandomView', flip_ratio=1)
     clips = dataset(painted, [OPEN, SAMPLE, BOXES, view], **options)
     assert [clip.get('flip') for clip in clips.__getitems__([0, 1])] == [
@@ -174,7 +174,7 @@ def test_a_side_without_a_twin_is_never_flipped(painted, tmp_path):
         dataset(painted, [dict(type='Flip')], **options)
 
 
-def test_a_batch_equals_its_clips_and_opens_no_video(painted):
+def test_a_batch_equals_its_clips(painted):
     views = [dict(SAMPLE, test_mode=True, num_clips=2), BOXES]
     views.append(dict(type='FixedViews', crops=3))
     clips = dataset(painted, [OPEN, *views, PACK], data_prefix=None)

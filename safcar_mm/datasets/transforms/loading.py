@@ -11,7 +11,14 @@ import numpy as np
 from mmaction.registry import TRANSFORMS
 
 from safcar_mm.datasets.alignment import check_alignment, lies_past
+from safcar_mm.datasets.continuity import (
+    CONTEXT_FRAMES,
+    annotated_lanes,
+    annotated_length,
+    unbroken_lanes,
+)
 from safcar_mm.datasets.mending import describe_mending, mend_boxes
+from safcar_mm.datasets.profile import Observation, pace
 from safcar_mm.datasets.resolving import stored_ids
 from safcar_mm.datasets.slots import SlottedClip, assign_slots
 from safcar_mm.datasets.transforms.base import BatchTransform
@@ -22,7 +29,6 @@ from safcar_mm.video import open_video
 # What a process may keep of clips that have no pixels, whose whole cost is
 # finding their boxes. It holds a small data set and stays flat on a large one.
 _CACHE_BYTES = 16 * 2**20
-_CACHE_ENTRIES = 10_000
 
 
 def find_tracks(results: dict) -> BoxTracks:
@@ -59,7 +65,9 @@ class OpenClip(BatchTransform):
     Reads ``video`` (opened already) or ``filename`` (a video or a folder of
     frames), ``start`` and ``end``. Without a video, it takes the length and
     size from ``size_wh`` and the boxes. Adds ``start_index``,
-    ``total_frames``, ``img_shape`` and ``original_shape``.
+    ``total_frames``, ``img_shape``, ``original_shape``, ``fps``, and ``pace``:
+    how many of its frames pass in one at the rate of ``trained_on``, the
+    `DataProfile` of the training clips.
 
     Args:
         default_size_wh: The frame size where nothing else gives it.
@@ -67,7 +75,7 @@ class OpenClip(BatchTransform):
 
     def __init__(self, default_size_wh: tuple[int, int] | None = None) -> None:
         self.default_size_wh = default_size_wh
-        self._known: dict[Any, tuple[int, int, int]] = {}
+        self._known: dict[str, tuple] = {}
 
     def transform_batch(self, clips: list[dict]) -> list[dict]:
         open_once = cache(open_video)
@@ -75,21 +83,20 @@ class OpenClip(BatchTransform):
             if 'video' not in clip and 'filename' in clip:
                 clip['video'] = open_once(clip['filename'])
             if 'video' in clip:
-                end, width, height = self._measure_video(clip)
-            elif (key := clip.get('cache_key')) in self._known:
-                end, width, height = self._known[key]
+                end, (width, height), fps = self._measure_video(clip)
             else:
-                end, width, height = self._measure_boxes(clip)
-                if key is not None and len(self._known) < _CACHE_ENTRIES:
-                    self._known[key] = end, width, height
+                end, (width, height), fps = self._measure_boxes(clip)
             start = clip.get('start') or 0
             clip['start_index'] = start
             clip['total_frames'] = max(end - start, 1)
             clip['img_shape'] = clip['original_shape'] = (height, width)
             clip['first_frame_number'] = 0
+            clip['fps'] = fps or clip.get('fps')
+            trained_on = clip.get('trained_on')
+            clip['pace'] = pace(clip['fps'], trained_on and trained_on.fps)
         return clips
 
-    def _measure_video(self, clip: dict) -> tuple[int, int, int]:
+    def _measure_video(self, clip: dict) -> tuple:
         video = clip['video']
         length = video.num_frames
         start, end = clip.get('start') or 0, clip.get('end') or length
@@ -104,24 +111,33 @@ class OpenClip(BatchTransform):
                 f'clip list says {clip["size_wh"]}. Use the videos that the '
                 'boxes were drawn on.'
             )
-        return min(end, length), *video.size_wh
+        return min(end, length), video.size_wh, video.fps
 
-    def _measure_boxes(self, clip: dict) -> tuple[int, int, int]:
+    def _measure_boxes(self, clip: dict) -> tuple:
+        # Only a dataset's ids are known to mean the same video each time.
+        name = 'cache_key' in clip and clip['video_id']
+        length, size_wh, fps = self._known.get(name) or self._look_up(clip)
+        if name:
+            self._known[name] = length, size_wh, fps
+        return clip.get('end') or length, clip.get('size_wh') or size_wh, fps
+
+    def _look_up(self, clip: dict) -> tuple:
         tracks = find_tracks(clip)
-        size_wh = clip.get('size_wh')
-        if not size_wh and tracks.width and tracks.height:
-            size_wh = tracks.width, tracks.height
+        stored = (
+            tracks.height and tracks.width and (tracks.width, tracks.height)
+        )
+        size_wh = clip.get('size_wh') or stored
+        fps = tracks.fps
         if not size_wh and 'find_video' in clip:
-            size_wh = open_video(clip['find_video'](clip['video_id'])).size_wh
+            video = open_video(clip['find_video'](clip['video_id']))
+            size_wh, fps = video.size_wh, video.fps or fps
         size_wh = size_wh or self.default_size_wh
         if not size_wh:
             raise ValueError(
                 f'The frame size of video {clip.get("video_id")!r} is '
-                'unknown. Add width and height columns to the clip table.'
+                'unknown. Record it with `safcar-mm convert --size W H`.'
             )
-        annotated = int(tracks.frames[-1]) + 1 if len(tracks) else 1
-        width, height = size_wh
-        return clip.get('end') or tracks.num_frames or annotated, width, height
+        return annotated_length(tracks), size_wh, fps
 
 
 @TRANSFORMS.register_module()
@@ -155,18 +171,20 @@ class LoadBoxTracks(BatchTransform):
     It goes after decoding and before any resize, crop or flip. Needs
     ``tracks``, or ``track_store`` and ``video_id``. Adds ``gt_bboxes``
     ``(views, T, N, 4)``, ``box_mask``, ``box_scores``, ``box_categories`` and
-    ``box_frames``. Bad boxes are mended or masked by `mend_boxes`.
+    ``box_frames``. Bad boxes are mended or masked, broken tracks are joined,
+    and the frames between key frames are filled in.
 
     Args:
         slots: The category that each slot takes; ``*`` takes those that no
-            slot names. Surplus tracks with the fewest boxes are left out.
-            Without it, every track has a slot.
+            slot names. Without it, every track has a slot. Of too many
+            tracks, those that move and those near them are kept.
         max_tracks: The most tracks a clip, when there are no ``slots``.
         categories: The names that the model tells apart, in any letter case.
             All others are one unknown category.
         num_frames: Box frames a view after one of MMAction2's samplers; by
             default, the video's own frames. ``SampleClip`` sets its own.
-        key_frames: For sparse annotations: use the nearest annotated frame.
+        key_frames: Take the boxes of the nearest annotated frame, as they
+            are.
     """
 
     def __init__(
@@ -202,6 +220,8 @@ class LoadBoxTracks(BatchTransform):
             clip['box_scores'] = values[..., 4]
             clip['box_mask'] = values[..., 5] > 0
             clip['box_categories'] = categories
+            if clip.get('pace', 1) != 1:
+                frames = np.rint(frames / clip['pace']).astype(np.int64)
             clip['box_frames'] = frames
             clip['category_names'] = self.categories
         return clips
@@ -228,11 +248,25 @@ class LoadBoxTracks(BatchTransform):
         )
         start = clip['start_index'] - _first_frame_number(clip)
         end = start + clip['total_frames']
-        tracks, faults = mend_boxes(tracks, size_wh, start, end)
+        tracks, faults = mend_boxes(
+            tracks, size_wh, start - CONTEXT_FRAMES, end + CONTEXT_FRAMES
+        )
         if alone and faults.any():
             message = f'video {name!r}: {describe_mending(faults)}'
             warnings.warn(message, stacklevel=2)
-        slotted = assign_slots(tracks, start, end, self.slots, self.max_tracks)
+        lanes = annotated_lanes if self.key_frames else unbroken_lanes
+        slotted = assign_slots(
+            tracks,
+            lanes(tracks, start, end),
+            self.slots,
+            self.max_tracks,
+            self._numbers,
+        )
+        seen = Observation(tracks, start, end, size_wh, clip.get('fps'))
+        clip['observation'] = seen
+        if clip.get('rescale_boxes'):
+            xyxy = slotted.values[:-1, :4]
+            xyxy[:] = clip['trained_on'].rescale(seen, xyxy)
         numbers = [self._numbers.get(name, 0) for name in slotted.categories]
         loaded = slotted, np.array(numbers)
         size = slotted.keys.nbytes + slotted.values.nbytes + 1024

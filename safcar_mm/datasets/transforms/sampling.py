@@ -48,7 +48,9 @@ class SampleClip(BatchTransform):
         shape = (len(clips), self.num_clips, 1)
         span = length
         if self.frame_interval:
-            span = np.minimum(length, self.num_frames * self.frame_interval)
+            paces = np.array([clip.get('pace', 1) for clip in clips])
+            span = self.num_frames * self.frame_interval * paces[:, None, None]
+            span = np.minimum(length, span)
         if self.test_mode:
             place = (np.arange(self.num_clips)[:, None] + 0.5) / self.num_clips
             phase = frame_phase = place

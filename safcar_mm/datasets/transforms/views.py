@@ -84,7 +84,7 @@ class RandomView(_ViewTransform):
     """A random window, mirrored at random, for training.
 
     Changes ``imgs``, ``gt_bboxes`` and ``img_shape``, and sets ``flip``. A
-    class that names a side and has no twin is never mirrored.
+    class that the dataset finds to be one-sided is never mirrored.
 
     Args:
         size: Side of the output.
