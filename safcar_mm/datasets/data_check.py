@@ -162,8 +162,10 @@ class DataCheck:
     def _judge_sizes(self, clips: ClipList, needs_size: bool) -> None:
         sizes, stored = self.survey['size_wh'], self.survey['stored_size_wh']
         closed = np.isnan(self._opened[:, 0])
-        for row in np.flatnonzero(closed & (abs(sizes - stored) > 0).any(1)):
-            self._check_pairing(row, tuple(map(int, sizes[row])))
+        other = closed & (abs(sizes - stored) > 0).any(1)
+        for row in np.flatnonzero(other).tolist():
+            width, height = sizes[row].astype(int).tolist()
+            self._check_pairing(row, (width, height))
 
         sized, actual = clips.sizes_wh[:, 0] != UNSET, sizes[self._owners]
         if (differs := sized & (clips.sizes_wh != actual).any(1)).any():

@@ -78,9 +78,9 @@ def read_spans(table: Table) -> Spans:
     framed = starts != UNSET
     if framed.all():
         time_columns = []
-    for side, column in enumerate(time_columns):
-        if column:
-            times[~framed, side] = _seconds(table, column)[~framed]
+    for side, name in enumerate(time_columns):
+        if name:
+            times[~framed, side] = _seconds(table, name)[~framed]
     if time_columns:
         times[np.isnan(times[:, 0]) & (times[:, 1] >= 0), 0] = 0
         empty = times[:, 1] <= times[:, 0]
