@@ -24,6 +24,9 @@ CASES = {
     'detect': 'detect.detect',
     'predict': 'inference.predict',
     'deploy': 'inference.deploy',
+    'winograd-predict': 'pieces.winograd_predict',
+    'winograd-detect': 'pieces.winograd_detect',
+    'roi-align': 'pieces.roi_align',
 }
 
 

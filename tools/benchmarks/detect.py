@@ -33,8 +33,7 @@ Side = tuple[Callable[[list[np.ndarray]], list[Detections]], tuple[str, ...]]
 
 
 def detect(options: Options) -> dict[str, Any]:
-    config = options.config or DEFAULT_CONFIG
-    checkpoint = options.checkpoint or _random_weights(config, options.scratch)
+    config, checkpoint = model_files(options)
     device = choose_device(None)
     count = max(1, round(FRAMES[device.type] * options.scale))
     dataset = read_config(config).test_dataloader.dataset
@@ -43,12 +42,12 @@ def detect(options: Options) -> dict[str, Any]:
     if options.checkpoint and (root / dataset.ann_file).is_file():
         labelled = (root / dataset.ann_file, root / dataset.data_prefix.img)
 
-    loaders = {'baseline': _stock, 'ours': partial(_ours, precision='auto')}
+    loaders = {'baseline': _stock, 'ours': partial(ours, precision='auto')}
     dtype = resolve_precision('auto', device)
     if dtype != torch.float32:
-        loaders['ours_float32'] = partial(_ours, precision='float32')
+        loaders['ours_float32'] = partial(ours, precision='float32')
     contenders = {
-        name: partial(_run, partial(load, config, checkpoint), labelled, count)
+        name: partial(run, partial(load, config, checkpoint), labelled, count)
         for name, load in loaders.items()
     }
     result = race(contenders, options.rounds)
@@ -66,6 +65,13 @@ def detect(options: Options) -> dict[str, Any]:
     }
 
 
+def model_files(options: Options) -> tuple[str, str]:
+    """The config and the checkpoint to time."""
+    config = options.config or DEFAULT_CONFIG
+    checkpoint = options.checkpoint or _random_weights(config, options.scratch)
+    return config, checkpoint
+
+
 def _stock(config: str, checkpoint: str) -> Side:
     from mmdet.apis import inference_detector, init_detector
 
@@ -80,14 +86,14 @@ def _stock(config: str, checkpoint: str) -> Side:
     return lambda frames: list(map(one, frames)), model.dataset_meta['classes']
 
 
-def _ours(config: str, checkpoint: str, precision: str) -> Side:
+def ours(config: str, checkpoint: str, precision: str) -> Side:
     # As the command does.
     keep_freed_memory()
     detector = Detector(config, checkpoint, precision=precision)
     return lambda frames: list(detector.detect(frames)), detector.class_names
 
 
-def _run(
+def run(
     load: Callable[[], Side], labelled: tuple[Path, Path] | None, count: int
 ) -> Iterator[dict[str, Any] | None]:
     find_boxes, classes = load()

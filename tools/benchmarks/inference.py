@@ -24,15 +24,15 @@ _CLIPS = 4
 
 def predict(options: Options) -> dict[str, Any]:
     """``Predictor`` against ``inference_recognizer``, on a GPU if any."""
-    videos, _, checkpoint = _apart(_prepare, options)
+    videos, _, checkpoint = _apart(prepare, options)
     sides = {
-        'ours': partial(_ours, videos, checkpoint, 'auto'),
+        'ours': partial(ours, videos, checkpoint, 'auto'),
         'baseline': partial(_stock, videos, None),
     }
     exact = 'ours'
     if resolve_precision('auto', choose_device(None)) != torch.float32:
         exact = 'ours_float32'
-        sides[exact] = partial(_ours, videos, checkpoint, 'float32')
+        sides[exact] = partial(ours, videos, checkpoint, 'float32')
     result = race(sides, options.rounds)
     equal = ratio(result, 'baseline', exact)
     return {'speedup_equal_precision': equal, 'videos': len(videos), **result}
@@ -43,8 +43,8 @@ def deploy(options: Options) -> dict[str, Any]:
     videos, int8, float32, stock = _apart(_export, options)
     result = race(
         {
-            'ours': partial(_ours, videos, int8, None),
-            'ours_float32': partial(_ours, videos, float32, None),
+            'ours': partial(ours, videos, int8, None),
+            'ours_float32': partial(ours, videos, float32, None),
             'baseline': partial(_stock, videos, 'cpu'),
             'baseline_int8': partial(_stock_onnx, videos, stock),
         },
@@ -70,7 +70,7 @@ def _apart(set_up: Callable[[Options], Any], options: Options) -> Any:
 def _export(options: Options) -> tuple[list[Path], Path, Path, Path]:
     from safcar_mm.apis import deploy_model
 
-    videos, config, checkpoint = _prepare(options)
+    videos, config, checkpoint = prepare(options)
     int8, float32, stock = (
         options.scratch / f'{name}.onnx' for name in ('int8', 'float', 'stock')
     )
@@ -80,7 +80,7 @@ def _export(options: Options) -> tuple[list[Path], Path, Path, Path]:
     return videos, int8, float32, stock
 
 
-def _prepare(options: Options) -> tuple[list[Path], Path, Path]:
+def prepare(options: Options) -> tuple[list[Path], Path, Path]:
     """The videos of a round, a config that finds them, and a checkpoint."""
     from mmengine import Config
 
@@ -118,7 +118,7 @@ def _rounds(videos: list[Path], run: Callable[[Path], Any]) -> Iterator[None]:
             run(video)
 
 
-def _ours(
+def ours(
     videos: list[Path], checkpoint: Path, precision: str | None
 ) -> Iterator[None]:
     from safcar_mm.apis import Predictor
