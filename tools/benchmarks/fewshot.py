@@ -15,6 +15,7 @@ from benchmarks.clips import make_clips
 from benchmarks.setups import our_config
 from benchmarks.timing import Options, race
 from safcar_mm.apis.fewshot import run_fewshot
+from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.shipped_configs import find_config
 
 
@@ -28,6 +29,8 @@ def _runner(cfg: Config, work_dir: Path, **changes: Any) -> Any:
 
 def _transfers(side: str, cfg: Config, scratch: Path) -> Iterator[dict | None]:
     """Each round goes from the base checkpoint to a new one."""
+    # Both sides stand for commands of ours, which do this.
+    keep_freed_memory()
     init_default_scope('mmaction')
     run_fewshot(cfg, scratch / f'{side}.pth', views=1, evaluate=False)
     yield None

@@ -9,6 +9,7 @@ from mmengine.hub import get_config
 from mmengine.runner import Runner
 
 import safcar_mm
+from safcar_mm.compat.allocator import keep_freed_memory
 
 ON_GPU = torch.cuda.is_available()
 STOCK = {
@@ -68,4 +69,8 @@ def quiet_runner(cfg: Config, work_dir: Path) -> Runner:
         # Both sides keep their workers from round to round.
         loader.num_workers = min(loader.num_workers, cores)
         loader.persistent_workers = loader.num_workers > 0
-    return RUNNERS.build(cfg) if 'runner_type' in cfg else Runner.from_cfg(cfg)
+    if 'runner_type' not in cfg:
+        return Runner.from_cfg(cfg)
+    # As our commands do.
+    keep_freed_memory()
+    return RUNNERS.build(cfg)
