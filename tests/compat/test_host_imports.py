@@ -29,7 +29,7 @@ def test_host_imports_beside_a_recent_transformers(imports, tmp_path):
     info = tmp_path / 'transformers-5.0.0.dist-info'
     info.mkdir()
     (info / 'METADATA').write_text('Name: transformers\nVersion: 5.0.0\n')
-    (tmp_path / 'transformers.py').touch()
+    (tmp_path / 'transformers.py').write_text('raise ImportError')
     output = run(
         sys.executable, '-c', imports + COMPONENTS, PYTHONPATH=tmp_path
     )

@@ -84,7 +84,8 @@ def test_a_compiled_extension_is_left_alone(monkeypatch):
     assert not hasattr(compiled, 'nms')
 
 
-def test_recognition_needs_no_mmdetection_and_may_come_first():
+def test_recognition_needs_no_mmdetection_and_may_come_first(ops):
+    # With compiled ops, MMAction2 itself imports MMDetection if it is there.
     script = (
         'import sys, safcar_mm, mmaction.models\n'
         'assert "mmdet.models" not in sys.modules\n'
