@@ -7,7 +7,6 @@ import sys
 from setuptools import find_namespace_packages, find_packages, setup
 
 DEPENDENCIES = [
-    'mmaction2==1.2.0',
     'mmengine>=0.10.4,<0.11',
     'torch>=2.1',
     'torchvision>=0.16',
@@ -50,6 +49,11 @@ def fitted_dependencies(installed: dict[str, str]) -> list[str]:
         fitted = [f'torch=={installed["torch"]}'] * ('torch' in installed)
     else:
         fitted = ['mmcv-lite>=2.0.1,<2.2']
+    if installed.get('mmaction2') == '1.2.0' and 'decord' not in installed:
+        # Installed that way on Arm, where its decord has no wheel.
+        fitted.append('einops')
+    else:
+        fitted.append('mmaction2==1.2.0')
     if installed.get('numpy', '').startswith('1.'):
         # OpenCV would bring NumPy 2, which what was built for 1 cannot use.
         fitted.append('numpy<2')

@@ -13,6 +13,8 @@ from safcar_mm.compat.requirements import require
 from tests import tiny
 from tests.processes import ROOT, run
 
+LITE, HOST = 'mmcv-lite>=2.0.1,<2.2', 'mmaction2==1.2.0'
+
 
 @pytest.fixture(scope='module')
 def site(tmp_path_factory):
@@ -55,12 +57,13 @@ def test_wheel_trains_under_the_hosts_own_script(site, painted, tmp_path):
 @pytest.mark.parametrize(
     ('installed', 'added'),
     [
-        ({}, ['mmcv-lite>=2.0.1,<2.2']),
-        ({'numpy': '1.26.4'}, ['mmcv-lite>=2.0.1,<2.2', 'numpy<2']),
+        ({}, [LITE, HOST]),
+        ({'numpy': '1.26.4'}, [LITE, HOST, 'numpy<2']),
         (
             {'mmcv': '2.2.0', 'torch': '2.4.0', 'numpy': '2.0.2'},
-            ['torch==2.4.0'],
+            ['torch==2.4.0', HOST],
         ),
+        ({'mmaction2': '1.2.0'}, [LITE, 'einops']),
     ],
 )
 def test_dependencies_fit_the_environment(installed, added):
