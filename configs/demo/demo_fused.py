@@ -64,6 +64,7 @@ test_dataloader = dict(
 )
 
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=10)
+batch_size_is_total = True
 optim_wrapper = dict(
     constructor='SAFCAROptimWrapperConstructor',
     optimizer=dict(type='AdamW', lr=0.005, weight_decay=0.05),

@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mmengine.device import get_device
+
 from safcar_mm.shipped_configs import find_config
 
 
@@ -31,6 +33,8 @@ def run_host_tool(command: str, argv: Sequence[str]) -> None:
     def complete_and_merge(cfg: Any, args: Any) -> Any:
         if cfg.get('model', {}).get('type') == 'SAFCARRecognizer':
             cfg.setdefault('runner_type', 'SAFCARRunner')
+        if getattr(args, 'amp', False) and get_device() == 'cpu':
+            raise ValueError('--amp needs a GPU. Leave it out.')
         if getattr(args, 'auto_scale_lr', False):
             # Unless the config says otherwise, its rate is for one process.
             cfg.auto_scale_lr = {

@@ -192,3 +192,10 @@ def test_the_warm_start_runs_unless_box_weights_were_loaded(
     steps = model.si_head.state_dict()
     counts = {int(v) for k, v in steps.items() if k.endswith('_tracked')}
     assert counts == {3 + 20 * warms}
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason='has a GPU')
+def test_amp_without_a_gpu_is_refused(tmp_path, capsys):
+    flags = ['--amp', '--work-dir', str(tmp_path)]
+    assert main(['train', 'demo_boxes', *flags]) == 1
+    assert '--amp needs a GPU' in capsys.readouterr().err
