@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
 
+from safcar_mm.datasets.resolving import bare_id, stored_ids
 from safcar_mm.tracks import BoxTracks, TrackStore
 from safcar_mm.tracks.files import check_target, safe_name
 from safcar_mm.video import open_video, videos_at
@@ -114,7 +115,7 @@ def predict_videos(
 
 
 def _jobs(source: Path, store: TrackStore | None) -> list[_Job]:
-    if source.suffix == '.tracks':
+    if source.suffix.lower() == '.tracks':
         own = TrackStore(source)
         return [_Job(video_id, store=own) for video_id in own]
     if not source.exists():
@@ -192,11 +193,13 @@ def _stored_boxes(job: _Job) -> BoxTracks | None:
         return job.store[job.video_id]
     path = job.path.absolute()
     shortest = len(path.parts) - len(Path(job.video_id).parts)
-    for first in range(shortest + 1):
-        end = Path(*path.parts[first:])
-        for video_id in (end, end.with_suffix('') if path.is_file() else end):
-            if video_id.as_posix() in job.store:
-                return job.store[video_id.as_posix()]
+    ends = [Path(*path.parts[i:]).as_posix() for i in range(shortest + 1)]
+    # An exact id spares a look at every id of the store.
+    exact = (name for end in ends for name in (end, bare_id(end)))
+    found = next((name for name in exact if name in job.store), None)
+    for name in [found] if found else stored_ids(job.store, ends):
+        if name in job.store:
+            return job.store[name]
     raise ValueError(
         f'{job.store.path} has no video {job.video_id!r}. Convert or detect '
         'its boxes, or name the file as the store does.'

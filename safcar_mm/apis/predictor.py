@@ -180,7 +180,7 @@ class Predictor:
             if not known and not getattr(self.steps[0], 'default_size_wh', 0):
                 raise ValueError(
                     'The boxes do not record their frame size. Give the video '
-                    'too, or use `safcar-mm convert --size W H`.'
+                    'too, or convert them with --videos DIR or --size W H.'
                 )
             return dict(clip, video_id='(boxes alone)')
         if not isinstance(video, Video):
