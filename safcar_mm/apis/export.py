@@ -66,7 +66,7 @@ def export_coco(
         raise ValueError(f'stride is {stride}; it must be 1 or more')
     out = Path(out)
     tracks = _open(store, out)
-    chosen = _clips_by_video(clips, split)
+    chosen = _clips_by_video(clips, split, tracks, videos)
     names = {
         name: 'object' if hand_object and name != 'hand' else name
         for name in tracks.category_names
@@ -112,9 +112,15 @@ def _open(store: str | Path, out: str | Path) -> TrackStore:
 
 
 def _clips_by_video(
-    path: str | Path, split: str | None
+    path: str | Path,
+    split: str | None,
+    store: TrackStore,
+    videos: str | Path | None,
 ) -> dict[str, list[Clip]]:
-    clips = read_clips(path)
+    # It imports the decoders, which a CSV export does not need.
+    from safcar_mm.datasets.resolving import in_frames, match_ids
+
+    clips = match_ids(read_clips(path), store)
     if clips.splits or split:
         split = split or 'train'
         if split not in clips.splits:
@@ -128,7 +134,7 @@ def _clips_by_video(
             )
         clips = clips.select(split)
     by_video = defaultdict(list)
-    for clip in clips:
+    for clip in in_frames(clips, store, _finder(videos)):
         by_video[clip.video].append(clip)
     return by_video
 

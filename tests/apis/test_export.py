@@ -159,3 +159,12 @@ def test_mistakes_are_named(folder, capsys, options, message):
     assert main(['export', 'a.tracks', '--out=out', *options.split()]) == 1
     assert message in capsys.readouterr().err
     assert not (folder / 'out').exists()
+
+
+def test_clips_may_give_times_and_file_names(folder):
+    (folder / 'timed.csv').write_text(
+        'video,label,start_time,end_time\nx\\a.mp4,l,0.08,0.25\n'
+    )
+    export_coco('a.tracks', 'a.json', clips='timed.csv', videos='videos')
+    images = json.loads((folder / 'a.json').read_text())['images']
+    assert [image['file_name'][-10:] for image in images] == ['000001.jpg']
