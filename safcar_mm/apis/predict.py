@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
 
-from safcar_mm.datasets.resolving import bare_id, stored_ids
+from safcar_mm.datasets.resolving import stored_ids
 from safcar_mm.tracks import BoxTracks, TrackStore
 from safcar_mm.tracks.files import check_target, safe_name
 from safcar_mm.video import open_video, videos_at
+from safcar_mm.video.finder import bare_id
 
 if TYPE_CHECKING:
     from safcar_mm.apis.predictor import Prediction, Predictor

@@ -5,7 +5,8 @@ name of the file that is missing.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from safcar_mm.datasets.clips import (
 from safcar_mm.datasets.splits import SHOTS
 from safcar_mm.tracks import BoxTracks, TrackStore
 from safcar_mm.tracks.formats import action_genome, read_tracks
-from safcar_mm.video import VideoFinder
+from safcar_mm.video import VideoFinder, open_video
 
 _SOMETHING_VIDEOS = (
     '20bn-something-something-v2',
@@ -226,13 +227,16 @@ def _write_store(
         if (result.out / table).exists()
     }
 
+    folder = result.out / 'videos'
+    finder = VideoFinder(folder) if folder.is_dir() else None
+
     def videos() -> Iterator[tuple[str, BoxTracks]]:
         seen = set()
         paths = [path for found in sources.values() for path in found]
         converted = read_tracks(format, paths)
         for video, tracks in tqdm(converted, name, unit='video', disable=None):
             seen.add(video)
-            yield video, tracks
+            yield video, _with_width(tracks, video, finder)
         # Evaluation must not drop the few videos that nobody annotated.
         bare: set[str] = set()
         for own in listed.values():
@@ -257,6 +261,19 @@ def _write_store(
             for table, own in listed.items()
             if own - stored
         ]
+
+
+def _with_width(
+    tracks: BoxTracks, video: str, finder: VideoFinder | None
+) -> BoxTracks:
+    """Measure a width once, so that training on boxes opens no video."""
+    if finder and not tracks.width:
+        # Training names the videos that are missing, if it needs them.
+        with suppress(OSError, ValueError):
+            width, height = open_video(finder.find(video)).size_wh
+            if height == tracks.height:
+                return replace(tracks, width=width)
+    return tracks
 
 
 def _checked(result: Preparation, folders: Sequence[Path]) -> Preparation:

@@ -133,7 +133,7 @@ class BoxTrackDataset(BaseActionDataset):
         has_boxes = self.store is not None and 'OpenClip' in names
         if self.finder if self._loads_pixels else has_boxes:
             self._observe(default_size_wh)
-        self.trained_on = self.profile
+        self.trained_on: DataProfile | None = self.profile
         guard.check_pipeline(
             steps,
             has_spans=bool((self.clips.spans != UNSET).any()),

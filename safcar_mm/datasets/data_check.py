@@ -23,6 +23,7 @@ from safcar_mm.datasets.resolving import (
 from safcar_mm.datasets.survey import survey_boxes
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder, open_video
+from safcar_mm.video.finder import bare_id
 
 # How many are opened of a data set that has too many to open them all.
 _VIDEOS_SAMPLED = 256

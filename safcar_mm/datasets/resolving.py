@@ -13,17 +13,10 @@ from safcar_mm.datasets.problems import and_more
 from safcar_mm.tracks import TrackStore
 from safcar_mm.tracks.record import MAX_FRAMES
 from safcar_mm.video import VideoFinder, open_video
-from safcar_mm.video.finder import _SUFFIXES
+from safcar_mm.video.finder import bare_id
 
 # Opening a video takes milliseconds, so this many take under a minute.
 MOST_VIDEOS_OPENED = 4000
-
-
-def bare_id(name: str) -> str:
-    """What all spellings of an id share: forward slashes, no extension."""
-    name = name.replace('\\', '/')
-    stem, dot, suffix = name.rpartition('.')
-    return stem if dot + suffix.lower() in _SUFFIXES else name
 
 
 def stored_ids(store: TrackStore, names: Sequence[str]) -> list[str]:

@@ -44,7 +44,8 @@ def find_roles(clips: ClipList, store: TrackStore) -> Categories:
         overall.update(count)
     labels = {name.casefold() for name in clips.classes}
     spared = int(_EXCEPTIONS * len(counts))
-    roles, giveaways = [], []
+    roles: list[str] = []
+    giveaways = []
     for name in sorted(overall, key=lambda name: (-overall[name], name)):
         shares = np.sort(np.array([count[name] for count in counts]) / totals)
         even = shares[spared] >= _LEAST_SHARE

@@ -43,6 +43,13 @@ def videos_at(path: str | os.PathLike[str]) -> dict[str, Path]:
     raise FileNotFoundError(f'{path} holds no videos and no numbered frames.')
 
 
+def bare_id(name: str) -> str:
+    """What all spellings of an id share: forward slashes, no extension."""
+    name = name.replace('\\', '/')
+    stem, dot, suffix = name.rpartition('.')
+    return stem if dot + suffix.lower() in _SUFFIXES else name
+
+
 class VideoFinder:
     """The videos under a folder, by id.
 
@@ -62,11 +69,7 @@ class VideoFinder:
     def find(self, video_id: str) -> Path:
         """The file or frame folder of one video."""
         slashed = video_id.replace('\\', '/')
-        bare = (
-            slashed.rpartition('.')[0]
-            if _is_video(Path(slashed).name)
-            else slashed
-        )
+        bare = bare_id(video_id)
         for name in dict.fromkeys((video_id, slashed, bare)):
             if found := _video_called(self.root / name):
                 return found

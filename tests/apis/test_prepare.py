@@ -2,13 +2,18 @@ import json
 import shutil
 
 import pytest
+from mmaction.registry import DATASETS
+from mmengine.config import Config
+from mmengine.registry import init_default_scope
 
+from safcar_mm import config_path
 from safcar_mm.apis.prepare import prepare_something_else
 from safcar_mm.cli import main
 from safcar_mm.datasets.clips import read_classes, read_clips
 from safcar_mm.datasets.inspection import inspect_data
 from safcar_mm.tracks import TrackStore
-from safcar_mm.video import VideoFinder
+from safcar_mm.video import VideoFinder, open_video
+from safcar_mm.video.file import VideoFile
 from tests.official_layouts import prepare_all
 
 SPLITS = 'something_else/code/dataset_splits'
@@ -134,3 +139,16 @@ def test_an_empty_folder_is_an_error(tmp_path, capsys):
     assert main(['prepare', 'charades', str(tmp_path), '--out', str(out)]) == 1
     assert 'Charades_v1_train.csv' in capsys.readouterr().err
     assert not out.exists()
+
+
+def test_boxes_alone_open_no_video_and_get_its_true_width(data, monkeypatch):
+    init_default_scope('mmaction')
+    options = Config.fromfile(config_path('boxes_v1_comp')).train_dataloader
+    clips = DATASETS.build(
+        dict(options.dataset, data_root=str(data / 'something_else'))
+    )
+    video = open_video(clips.finder.find(clips.clips[0].video))
+    monkeypatch.setattr(VideoFile, '__init__', None)
+    opened = clips.pipeline.transforms[0](clips.get_data_info(0))
+    assert opened['img_shape'][::-1] == video.size_wh != (427, 240)
+    assert len(clips.__getitems__(range(len(clips)))) == len(clips)

@@ -46,13 +46,14 @@ def test_a_bad_video_does_not_cost_the_others(demo, tmp_path, predict):
     assert (drawn.name, open_video(drawn).num_frames) == ('clip001.mp4', 12)
 
 
+@pytest.mark.parametrize('spelling', ['wave/07', 'wave\\07.AVI'])
 def test_ids_are_ends_of_paths_and_a_store_can_stand_alone(
-    demo, tmp_path, predict
+    demo, tmp_path, predict, spelling
 ):
     tracks = TrackStore(demo / 'demo.tracks')
     sized = {
         name: replace(tracks[video], width=128, height=128)
-        for name, video in (('07', 'clip030'), ('wave/07', 'clip000'))
+        for name, video in (('07', 'clip030'), (spelling, 'clip000'))
     }
     store = TrackStore.write(tmp_path / 'own.tracks', sized.items()).path
     video = tmp_path / 'wave/07.mp4'
@@ -63,7 +64,7 @@ def test_ids_are_ends_of_paths_and_a_store_can_stand_alone(
         demo / 'boxes.pth', video, '--tracks', store, '--json'
     )
     tops = {record['video']: record['top'] for record in json.loads(alone)}
-    assert json.loads(named)[0]['top'] == tops['wave/07'] != tops['07']
+    assert json.loads(named)[0]['top'] == tops[spelling] != tops['07']
 
 
 def test_a_timeline_prints_a_line_a_window(demo, predict):

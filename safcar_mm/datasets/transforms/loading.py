@@ -115,7 +115,7 @@ class OpenClip(BatchTransform):
 
     def _measure_boxes(self, clip: dict) -> tuple:
         # Only a dataset's ids are known to mean the same video each time.
-        name = 'cache_key' in clip and clip['video_id']
+        name = clip['video_id'] if 'cache_key' in clip else ''
         length, size_wh, fps = self._known.get(name) or self._look_up(clip)
         if name:
             self._known[name] = length, size_wh, fps
@@ -200,7 +200,7 @@ class LoadBoxTracks(BatchTransform):
         self.categories = tuple(categories)
         self.num_frames = num_frames
         self.key_frames = key_frames
-        self._numbers: dict[str | None, int] = {
+        self._numbers = {
             name.casefold(): i for i, name in enumerate(categories, start=1)
         }
         self._cache: dict[Any, tuple[SlottedClip, np.ndarray]] = {}
@@ -267,7 +267,9 @@ class LoadBoxTracks(BatchTransform):
         if clip.get('rescale_boxes'):
             xyxy = slotted.values[:-1, :4]
             xyxy[:] = clip['trained_on'].rescale(seen, xyxy)
-        numbers = [self._numbers.get(name, 0) for name in slotted.categories]
+        numbers = [
+            self._numbers.get(name or '', 0) for name in slotted.categories
+        ]
         loaded = slotted, np.array(numbers)
         size = slotted.keys.nbytes + slotted.values.nbytes + 1024
         if 'cache_key' in clip and self._cached_bytes + size <= _CACHE_BYTES:
