@@ -18,7 +18,6 @@ from safcar_mm.datasets.mending import FAULTS, describe_mending, find_faults
 from safcar_mm.datasets.problems import Inspection, and_more
 from safcar_mm.datasets.resolving import (
     MOST_VIDEOS_OPENED,
-    bare_id,
 )
 from safcar_mm.datasets.survey import survey_boxes
 from safcar_mm.tracks import TrackStore
