@@ -19,6 +19,7 @@ DEPENDENCIES = [
     # Each major release drops arguments; 17 is the last for Python 3.10.
     'av>=17,<20',
     'defusedxml',
+    'filelock',
     'huggingface_hub',
     'matplotlib',
     'msgspec',

@@ -15,7 +15,6 @@ from mmengine.runner import load_checkpoint, set_random_seed
 from scipy import stats
 from tqdm import tqdm
 
-from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.datasets.splits import draw_shots
 from safcar_mm.engine import fewshot
 from safcar_mm.engine.runner import SAFCARRunner
@@ -67,7 +66,6 @@ def run_fewshot(
     _check_options(cfg, classifier, views, shots, draws)
     with whole_file(out, overwrite=overwrite) as partial:
         init_default_scope('mmaction')
-        keep_freed_memory()
         set_random_seed(seed)
         cfg = cfg.copy()
         cfg.model = dict(cfg.model, freeze_features=True)

@@ -8,6 +8,7 @@ no model starts without PyTorch.
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -49,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = argv[0]
     # The process is ours here; the library leaves its callers' alone.
     keep_freed_memory()
+    warnings.formatwarning = lambda message, *_, **__: f'warning: {message}\n'
     try:
         command = import_module(f'{__name__}.{name}')
         if hasattr(command, 'run_with_host_flags'):

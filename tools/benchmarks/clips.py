@@ -73,6 +73,7 @@ def _render(path: Path, length: int, rng: np.random.Generator) -> BoxTracks:
         ['hand', '0000', '0001'] * length,
         ['hand', 'cup', 'box'] * length,
         np.concatenate([corners, corners + 72], -1).reshape(-1, 4),
+        width=WIDTH,
         height=HEIGHT,
         fps=FPS,
     )

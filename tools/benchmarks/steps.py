@@ -66,14 +66,14 @@ def train_boxes(options: Options) -> dict[str, Any]:
         clips = make_clips(
             options.scratch / 'clips', round(960 * options.scale)
         )
-        table = clips / 'sized.csv'
-        header, *rows = (
-            (clips / 'compositional/train.csv').read_text().splitlines()
-        )
-        sized = [f'{header},width,height', *(f'{row},427,240' for row in rows)]
-        table.write_text('\n'.join(sized))
         config = str(clips / 'boxes.py')
-        write_config(config, tracks=clips / 'gt.tracks', clips=table)
+        write_config(
+            config,
+            tracks=clips / 'gt.tracks',
+            clips=clips / 'compositional/train.csv',
+            videos=clips / 'videos',
+            boxes_only=True,
+        )
     cfg = Config.fromfile(config)
     return race(
         {

@@ -41,11 +41,13 @@ def _builder(files: SomethingElse, store: Path) -> Callable[[], Any]:
     init_default_scope('mmaction')
     cfg = Config.fromfile(config_path('boxes_v1_comp'))
     options = dict(
-        type='BoxTrackDataset',
+        cfg.train_dataloader.dataset,
+        data_root='',
+        # It holds no video, so the benchmark fails if one is opened.
+        data_prefix=dict(video=str(store.parent)),
         ann_file=str(files.split),
         classes=str(files.labels),
         track_store=str(store),
-        pipeline=cfg.train_pipeline,
     )
     return partial(DATASETS.build, options)
 
@@ -83,7 +85,8 @@ def store_open(options: Options) -> dict[str, Any]:
     """A quarter of Something-Else's size; ``--scale 4`` is the whole."""
     files = something_else(options.scratch, options.scale / 4)
     store = options.scratch / 'boxes.tracks'
-    convert('something-else', files.parts, store)
+    # With widths, as `prepare` writes it.
+    convert('something-else', files.parts, store, size_wh=(427, 240))
     result = race(
         {
             'ours': partial(_dataset, files, store),
