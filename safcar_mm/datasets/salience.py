@@ -7,6 +7,10 @@ from safcar_mm.datasets.continuity import Lanes
 
 # Few enough to average a detector's jitter away.
 NUM_PHASES = 8
+# Of fewer lanes, half may well be moving.
+_ENOUGH_FOR_A_CAMERA = 8
+# A lane with less than this share of the liveliest one's motion is still.
+_STILL = 0.25
 
 
 def coarse_paths(found: Lanes) -> NDArray[np.float64]:
@@ -27,15 +31,17 @@ def coarse_paths(found: Lanes) -> NDArray[np.float64]:
     return means[cells[starts].searchsorted(wanted, 'right') - 1]
 
 
-def salience(found: Lanes) -> NDArray[np.float64]:
-    """``(L,)``: high for lanes that move, and for those that they come near.
+def salience(found: Lanes) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """How much each lane matters, and whether it is still.
 
-    Each box counts by its score, so among still lanes the best seen win.
+    Lanes that move matter most, and then those that they come near. Each box
+    counts by its score, so where nothing moves the best seen win.
     """
     paths = coarse_paths(found)
     offsets = paths - paths.mean(1, keepdims=True)
-    # What most tracks share is the camera's motion.
-    offsets -= np.median(offsets, axis=0)
+    if len(paths) >= _ENOUGH_FOR_A_CAMERA:
+        # What most lanes share is the camera's motion.
+        offsets -= np.median(offsets, axis=0)
     motion = np.abs(offsets).mean((1, 2))
     motion /= max(motion.max(), 1)
     seen = np.add.reduceat(found.values[:, 4], found.bounds()[0])
@@ -47,4 +53,4 @@ def salience(found: Lanes) -> NDArray[np.float64]:
     sizes = (theirs[..., 2:] - theirs[..., :2]).mean((2, 3)).clip(min=1)
     distance = gaps.max(-1).clip(min=0).min(-1) / sizes
     nearness = (motion[movers, None] / (1 + distance)).max(0)
-    return seen * (0.01 + motion + nearness / 4)
+    return seen * (0.01 + motion + nearness / 4), motion < _STILL

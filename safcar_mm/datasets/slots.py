@@ -55,6 +55,7 @@ def assign_slots(
     slots: Sequence[str] | None,
     max_tracks: int,
     roles: Container[str] = (),
+    max_still: int | None = None,
 ) -> SlottedClip:
     """Place the lanes that were ``found`` in a clip of ``tracks``.
 
@@ -62,7 +63,8 @@ def assign_slots(
     no slot names. Without ``slots``, each of up to ``max_tracks`` lanes has
     one. Where lanes outnumber their slots, the most salient stay, after the
     best few of each of the ``roles``. Lanes fill their slots in the natural
-    order of their ids.
+    order of their ids. Of the still lanes that have no role, only the
+    ``max_still`` most salient are placed at all.
     """
     first, last = found.bounds()
     names = [
@@ -73,11 +75,18 @@ def assign_slots(
         _natural_key(tracks.track_names[i])
         for i in tracks.tracks[found.rows[first]].tolist()
     ]
+    lanes = sorted(range(len(names)), key=ids.__getitem__)
+    objects = [lane for lane in lanes if names[lane] not in roles]
+    if max_still is not None and len(objects) > max_still:
+        weights, still = salience(found)
+        idle = sorted(filter(still.item, objects), key=lambda i: -weights[i])
+        left_out = set(idle[max_still:])
+        lanes = [lane for lane in lanes if lane not in left_out]
     if slots is None:
-        slots = [ANY_CATEGORY] * max(1, min(len(names), max_tracks))
+        slots = [ANY_CATEGORY] * max(1, min(len(lanes), max_tracks))
 
     candidates: dict[str, list[int]] = {name: [] for name in slots}
-    for lane in sorted(range(len(names)), key=ids.__getitem__):
+    for lane in lanes:
         name = names[lane] if names[lane] in candidates else ANY_CATEGORY
         candidates.get(name, []).append(lane)
     slot_of_lane = np.full(len(names), -1)
@@ -85,7 +94,9 @@ def assign_slots(
     for name, waiting in candidates.items():
         free = [slot for slot, taken in enumerate(slots) if taken == name]
         if len(waiting) > len(free):
-            best = _ranked(waiting, salience(found), names, roles)[: len(free)]
+            best = _ranked(waiting, salience(found)[0], names, roles)[
+                : len(free)
+            ]
             waiting = [lane for lane in waiting if lane in best]
         for slot, lane in zip(free, waiting, strict=False):
             slot_of_lane[lane], categories[slot] = slot, names[lane]

@@ -185,6 +185,9 @@ class LoadBoxTracks(BatchTransform):
             default, the video's own frames. ``SampleClip`` sets its own.
         key_frames: Take the boxes of the nearest annotated frame, as they
             are.
+        max_still: Keep only this many still tracks of unknown categories:
+            those that the action comes nearest. The others tell the scene,
+            from which a model would guess the verb.
     """
 
     def __init__(
@@ -194,12 +197,14 @@ class LoadBoxTracks(BatchTransform):
         categories: Sequence[str] = (),
         num_frames: int | None = None,
         key_frames: bool = False,
+        max_still: int | None = None,
     ) -> None:
         self.slots = slots and [name.casefold() for name in slots]
         self.max_tracks = max_tracks
         self.categories = tuple(categories)
         self.num_frames = num_frames
         self.key_frames = key_frames
+        self.max_still = max_still
         self._numbers = {
             name.casefold(): i for i, name in enumerate(categories, start=1)
         }
@@ -261,6 +266,7 @@ class LoadBoxTracks(BatchTransform):
             self.slots,
             self.max_tracks,
             self._numbers,
+            self.max_still,
         )
         seen = Observation(tracks, start, end, size_wh, clip.get('fps'))
         clip['observation'] = seen
