@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safcar_mm.datasets.clips import read_clips
+from safcar_mm.clips.lists import read_clips
 from safcar_mm.evaluation.dumps import Dump
 
 

@@ -9,13 +9,13 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 from tqdm import tqdm
 
-from safcar_mm.apis.drawing import draw_prediction
-from safcar_mm.apis.predictor import Predictor
-from safcar_mm.datasets.clips import read_clips
+from safcar_mm.clips.lists import read_clips
 from safcar_mm.demo import generate
+from safcar_mm.files.whole import check_target, whole_file
+from safcar_mm.inference.drawing import draw_prediction
+from safcar_mm.inference.predictor import Predictor
 from safcar_mm.shipped_configs import config_path
 from safcar_mm.tracks import TrackStore
-from safcar_mm.tracks.files import check_target, whole_file
 from safcar_mm.tracks.formats import convert
 from safcar_mm.video import open_video
 from safcar_mm.visualization import (

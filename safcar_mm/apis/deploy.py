@@ -10,15 +10,15 @@ import torch
 from mmengine.config import Config
 from tqdm import tqdm
 
-from safcar_mm.apis import backends, onnx_graph
-from safcar_mm.apis.backends import OnnxBackend, TorchBackend, Views
-from safcar_mm.apis.predictor import Predictor
 from safcar_mm.compat.requirements import require
 from safcar_mm.datasets.box_track_dataset import BoxTrackDataset
 from safcar_mm.evaluation.scores import summarise
+from safcar_mm.files.whole import whole_file
+from safcar_mm.inference import backends, onnx_graph
+from safcar_mm.inference.backends import OnnxBackend, TorchBackend, Views
+from safcar_mm.inference.predictor import Predictor
 from safcar_mm.shipped_configs import find_config
 from safcar_mm.tracks import BoxTracks
-from safcar_mm.tracks.files import whole_file
 from safcar_mm.video import open_video, write_video
 
 # Between the float32 logits of PyTorch and ONNX Runtime, over their largest.

@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from safcar_mm.datasets.clips import read_clips
+from safcar_mm.clips.lists import read_clips
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder, videos_at
 
@@ -75,7 +75,10 @@ def detect_videos(
     paths, failures = _find_videos(Path(videos), clips, split, shard)
 
     # The checks above answer without waiting for PyTorch.
-    from safcar_mm.compat.hardware import choose_device, resolve_precision
+    from safcar_mm.acceleration.hardware import (
+        choose_device,
+        resolve_precision,
+    )
     from safcar_mm.detection import Detector
     from safcar_mm.detection.journal import Journal
     from safcar_mm.detection.loading import describe_model

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm import tqdm
 
-from safcar_mm.datasets.alignment import check_alignment
-from safcar_mm.datasets.clips import Clip, read_clips
+from safcar_mm.clips.checks.alignment import check_alignment
+from safcar_mm.clips.lists import Clip, read_clips
+from safcar_mm.files.whole import safe_name, whole_file
 from safcar_mm.tracks import BoxTracks, TrackStore
-from safcar_mm.tracks.files import safe_name, whole_file
 from safcar_mm.tracks.formats import coco, table
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def _clips_by_video(
     videos: str | Path | None,
 ) -> dict[str, list[Clip]]:
     # It imports the decoders, which a CSV export does not need.
-    from safcar_mm.datasets.resolving import in_frames, match_ids
+    from safcar_mm.clips.resolving import in_frames, match_ids
 
     clips = match_ids(read_clips(path), store)
     if clips.splits or split:
@@ -218,9 +218,8 @@ class _Pictures:
     def _open_video(self, name: str) -> 'Video | None':
         if not self.finder:
             return None
-        from safcar_mm.video import open_video
 
-        return open_video(self.finder.find(name))
+        return self.finder.open(name)
 
     def _save(self, name: str, video: 'Video', frames: list[int]) -> None:
         from PIL import Image

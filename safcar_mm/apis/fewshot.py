@@ -15,11 +15,11 @@ from mmengine.runner import load_checkpoint, set_random_seed
 from scipy import stats
 from tqdm import tqdm
 
-from safcar_mm.datasets.splits import draw_shots
+from safcar_mm.clips.splits.fewshot import draw_shots
 from safcar_mm.engine import fewshot
 from safcar_mm.engine.runner import SAFCARRunner
 from safcar_mm.evaluation.scores import summarise
-from safcar_mm.tracks.files import whole_file
+from safcar_mm.files.whole import whole_file
 
 
 @dataclass(frozen=True)

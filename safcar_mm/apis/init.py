@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import fill
 
-from safcar_mm.datasets.checks import check_before_training
-from safcar_mm.datasets.clips import ClipList, read_clips
-from safcar_mm.datasets.flips import mirrored_classes
-from safcar_mm.datasets.mirroring import one_sided_classes
-from safcar_mm.datasets.observing import ClipObserver
-from safcar_mm.datasets.roles import find_roles
+from safcar_mm.clips.checks.before_training import check_before_training
+from safcar_mm.clips.flips import mirrored_classes
+from safcar_mm.clips.lists import ClipList, read_clips
+from safcar_mm.clips.mirroring import one_sided_classes
+from safcar_mm.clips.observing import ClipObserver
+from safcar_mm.clips.roles import find_roles
+from safcar_mm.files.whole import whole_file
 from safcar_mm.tracks import TrackStore
-from safcar_mm.tracks.files import whole_file
 from safcar_mm.video import VideoFinder
 
 # Each size's recipe, and the side of its view and of the resized frame.

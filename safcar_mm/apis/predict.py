@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
 
-from safcar_mm.datasets.resolving import stored_ids
+from safcar_mm.clips.resolving import stored_ids
+from safcar_mm.files.whole import check_target, safe_name
 from safcar_mm.tracks import BoxTracks, TrackStore
-from safcar_mm.tracks.files import check_target, safe_name
 from safcar_mm.video import open_video, videos_at
 from safcar_mm.video.finder import bare_id
 
 if TYPE_CHECKING:
-    from safcar_mm.apis.predictor import Prediction, Predictor
+    from safcar_mm.inference.predictor import Prediction, Predictor
 
 _DRAWING_SUFFIXES = ('.mp4', '.webm', '.gif')
 
@@ -78,10 +78,10 @@ def predict_videos(
     drawings = _drawing_paths(jobs, Path(draw), overwrite) if draw else {}
 
     # The checks above answer without waiting for PyTorch.
-    from safcar_mm.apis.attention import check_has_attention
-    from safcar_mm.apis.drawing import draw_prediction
-    from safcar_mm.apis.predictor import Predictor
-    from safcar_mm.apis.windows import window_starts
+    from safcar_mm.inference.attention import check_has_attention
+    from safcar_mm.inference.drawing import draw_prediction
+    from safcar_mm.inference.predictor import Predictor
+    from safcar_mm.inference.windows import window_starts
 
     if window is not None:
         window_starts(0, window, step)

@@ -12,19 +12,19 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from safcar_mm.apis.downloads import Downloads
-from safcar_mm.datasets import charades
-from safcar_mm.datasets.clips import (
+from safcar_mm.clips.lists import (
     read_classes,
     read_clips,
     write_classes,
     write_clips,
     write_split,
 )
-from safcar_mm.datasets.splits import SHOTS
+from safcar_mm.clips.splits import charades
+from safcar_mm.clips.splits.fewshot import SHOTS
+from safcar_mm.files.downloads import Downloads
 from safcar_mm.tracks import BoxTracks, TrackStore
 from safcar_mm.tracks.formats import action_genome, read_tracks
-from safcar_mm.video import VideoFinder, open_video
+from safcar_mm.video import VideoFinder
 
 _SOMETHING_VIDEOS = (
     '20bn-something-something-v2',
@@ -270,7 +270,7 @@ def _with_width(
     if finder and not tracks.width:
         # Training names the videos that are missing, if it needs them.
         with suppress(OSError, ValueError):
-            width, height = open_video(finder.find(video)).size_wh
+            width, height = finder.open(video).size_wh
             if height == tracks.height:
                 return replace(tracks, width=width)
     return tracks

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from safcar_mm.datasets.clip_list import split_names
-from safcar_mm.datasets.clips import read_clips
-from safcar_mm.datasets.compositional import verb_noun_pairs
-from safcar_mm.datasets.problems import and_more
+from safcar_mm.clips.clip_list import split_names
+from safcar_mm.clips.lists import read_clips
+from safcar_mm.clips.problems import and_more
+from safcar_mm.clips.splits.compositional import verb_noun_pairs
 from safcar_mm.evaluation.dumps import Dump
 
 

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from safcar_mm.compat.allocator import keep_freed_memory
+from safcar_mm.acceleration.allocator import keep_freed_memory
 
 COMMANDS = {
     'demo': 'generate a small data set, train, test and draw',

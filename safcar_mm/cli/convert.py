@@ -45,12 +45,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    open_video = None
+    if args.videos:
+        # Decoders are slow to import, and most conversions need none.
+        from safcar_mm.video import VideoFinder
+
+        open_video = VideoFinder(args.videos).open
     store = convert(
         args.format,
         args.inputs,
         args.out,
         overwrite=args.overwrite,
-        videos=args.videos,
+        open_video=open_video,
         size_wh=args.size,
         fps=args.fps,
         boxes=args.boxes,

@@ -6,10 +6,10 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
-from safcar_mm.datasets.clips import read_clips
-from safcar_mm.datasets.inspection import inspect_data
-from safcar_mm.datasets.problems import Inspection
-from safcar_mm.datasets.resolving import stored_ids
+from safcar_mm.clips.checks.inspection import inspect_data
+from safcar_mm.clips.lists import read_clips
+from safcar_mm.clips.problems import Inspection
+from safcar_mm.clips.resolving import stored_ids
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder, open_video
 

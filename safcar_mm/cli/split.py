@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from safcar_mm.datasets import charades
-from safcar_mm.datasets.clip_list import SPLITS
-from safcar_mm.datasets.clips import Clip, read_clips, write_clips, write_split
-from safcar_mm.datasets.compositional import compositional_split
-from safcar_mm.datasets.holdout import holdout_split
-from safcar_mm.datasets.splits import SHOTS, fewshot_split
+from safcar_mm.clips.clip_list import SPLITS
+from safcar_mm.clips.lists import Clip, read_clips, write_clips, write_split
+from safcar_mm.clips.splits import charades
+from safcar_mm.clips.splits.compositional import compositional_split
+from safcar_mm.clips.splits.fewshot import SHOTS, fewshot_split
+from safcar_mm.clips.splits.holdout import holdout_split
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,1 +1,1 @@
-"""Clip lists, splits, the dataset and its transforms."""
+"""The dataset, its registered transforms, and batching."""

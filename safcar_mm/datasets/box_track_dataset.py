@@ -9,16 +9,16 @@ from mmaction.datasets import BaseActionDataset
 from mmaction.registry import DATASETS
 
 import safcar_mm.datasets.collate  # noqa: F401  (registers `collate_clips`)
-from safcar_mm.datasets.checks import check_before_training
-from safcar_mm.datasets.clip_list import UNSET
-from safcar_mm.datasets.clips import read_clips
-from safcar_mm.datasets.flips import mirrored_classes
-from safcar_mm.datasets.mirroring import one_sided_classes
-from safcar_mm.datasets.observing import ClipObserver
-from safcar_mm.datasets.profile import DataProfile
+from safcar_mm.clips.checks.before_training import check_before_training
+from safcar_mm.clips.clip_list import UNSET
+from safcar_mm.clips.flips import mirrored_classes
+from safcar_mm.clips.lists import read_clips
+from safcar_mm.clips.mirroring import one_sided_classes
+from safcar_mm.clips.observing import ClipObserver
 from safcar_mm.datasets.transforms import RandomView, guard
 from safcar_mm.datasets.transforms.base import BatchTransform
 from safcar_mm.tracks import TrackStore
+from safcar_mm.tracks.profile import DataProfile
 from safcar_mm.video import VideoFinder, open_video
 
 

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from safcar_mm.demo.motions import VERBS, make_motion
 from safcar_mm.demo.rendering import NOUNS, render
-from safcar_mm.tracks.files import check_target
-from safcar_mm.tracks.tables import write_table
+from safcar_mm.files.tables import write_table
+from safcar_mm.files.whole import check_target
 from safcar_mm.video import write_video
 
 # Training and test clips of each verb.

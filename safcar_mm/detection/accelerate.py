@@ -10,8 +10,8 @@ from mmdet.models import ConvFCBBoxHead, ResNet, RPNHead
 from mmengine.utils import apply_to
 from torch import Tensor, nn
 
+from safcar_mm.acceleration.winograd import WinogradConv
 from safcar_mm.detection.roi_align import BagRoIExtractor
-from safcar_mm.kernels.winograd import WinogradConv
 
 
 def accelerate(model: Any, device: torch.device, dtype: torch.dtype) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from mmengine.dataset import pseudo_collate
 
-from safcar_mm.compat.hardware import (
+from safcar_mm.acceleration.hardware import (
     choose_device,
     fast_path_is_on,
     resolve_precision,

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from safcar_mm.files.whole import whole_file
 from safcar_mm.tracks import BoxTracks, TrackStore
-from safcar_mm.tracks.files import whole_file
 
 _OUR_FILES = re.compile(r'([0-9a-f]{40}|\.partial-[0-9a-f]+)\.(tracks|json)')
 

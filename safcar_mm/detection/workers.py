@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from safcar_mm.compat.allocator import keep_freed_memory
+from safcar_mm.acceleration.allocator import keep_freed_memory
 from safcar_mm.detection.detector import Detector
 from safcar_mm.detection.journal import Journal
 from safcar_mm.video import open_video

@@ -7,7 +7,7 @@ from mmengine import dump, print_log
 from mmengine.evaluator import DumpResults
 
 from safcar_mm.engine.work_dir import OVERWRITE
-from safcar_mm.tracks.files import check_target, whole_file
+from safcar_mm.files.whole import check_target, whole_file
 
 
 class WholeDumpResults(DumpResults):

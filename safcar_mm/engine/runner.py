@@ -24,11 +24,11 @@ from safcar_mm.engine import schedule, work_dir
 from safcar_mm.engine.checkpoint_hook import SafeCheckpointHook
 from safcar_mm.engine.dump import WholeDumpResults
 from safcar_mm.engine.finite import CURE, FiniteLossHook
+from safcar_mm.files.whole import whole_file
 from safcar_mm.models.recognizers.checkpoint_guard import (
     CheckpointGuard,
     not_finite,
 )
-from safcar_mm.tracks.files import whole_file
 
 
 @RUNNERS.register_module()

@@ -5,7 +5,7 @@ from typing import Any
 from mmaction.registry import HOOKS
 from mmengine.hooks import Hook
 
-from safcar_mm.datasets.profile import DataProfile
+from safcar_mm.tracks.profile import DataProfile
 
 
 @HOOKS.register_module()

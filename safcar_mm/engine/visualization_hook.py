@@ -8,8 +8,8 @@ import numpy as np
 from mmaction.registry import HOOKS
 from mmengine.hooks import Hook
 
+from safcar_mm.files.whole import safe_name
 from safcar_mm.tracks import BoxTracks
-from safcar_mm.tracks.files import safe_name
 
 _NUM_CELLS = 8
 _CELL_SIDE = 224

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from safcar_mm.tracks.files import whole_file
-from safcar_mm.tracks.safe_pickle import load_pickle
+from safcar_mm.files.safe_pickle import load_pickle
+from safcar_mm.files.whole import whole_file
 
 _FIELDS = ('pred_score', 'gt_label', 'clip_id', 'video_id', 'class_names')
 _DTYPES = {

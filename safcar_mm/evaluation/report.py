@@ -17,8 +17,8 @@ from safcar_mm.evaluation.scores import (
     make_scorer,
     summarise,
 )
-from safcar_mm.tracks.files import whole_file
-from safcar_mm.tracks.tables import write_table
+from safcar_mm.files.tables import write_table
+from safcar_mm.files.whole import whole_file
 
 MAX_RESAMPLES = 10_000
 # Resampling fewer videos than this says nothing about the spread.

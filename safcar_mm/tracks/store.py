@@ -29,7 +29,7 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from safcar_mm.tracks.files import whole_file
+from safcar_mm.files.whole import whole_file
 from safcar_mm.tracks.record import BoxTracks
 
 FORMAT_VERSION = 1

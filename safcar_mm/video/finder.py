@@ -79,6 +79,10 @@ class VideoFinder:
             'of frames. Check the folder and the id.'
         )
 
+    def open(self, video_id: str) -> Video:
+        """One video, ready to be read."""
+        return open_video(self.find(video_id))
+
     def all(self) -> dict[str, Path]:
         """Every video at any depth, sorted by id. Hidden ones are left out."""
         ids: set[str] = set()

@@ -11,7 +11,8 @@ import av
 import numpy as np
 from PIL import Image
 
-from ..tracks.files import whole_file
+from safcar_mm.files.whole import whole_file
+
 from .base import Frame
 
 _ENCODERS = {

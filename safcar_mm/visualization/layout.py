@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from safcar_mm.tracks.files import whole_file
+from safcar_mm.files.whole import whole_file
 from safcar_mm.video import Frame
 from safcar_mm.visualization.text import BACKGROUND, render_text, text_size
 

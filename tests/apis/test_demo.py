@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from safcar_mm import apis
-from safcar_mm.datasets.clips import read_clips
+from safcar_mm.clips.lists import read_clips
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import open_video
 

@@ -8,8 +8,8 @@ import torch
 
 from safcar_mm.apis import Predictor, deploy_model
 from safcar_mm.apis.deploy import _check
-from safcar_mm.apis.onnx_graph import _ShiftByConvolution
 from safcar_mm.cli import main
+from safcar_mm.inference.onnx_graph import _ShiftByConvolution
 from safcar_mm.tracks import TrackStore
 from tests.tiny_demo import demo_config, random_checkpoint, with_config
 

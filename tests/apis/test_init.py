@@ -3,7 +3,7 @@ import torch
 from mmengine.config import Config
 
 from safcar_mm.apis.init import write_config
-from safcar_mm.datasets.clips import read_clips
+from safcar_mm.clips.lists import read_clips
 from tests import tiny
 
 pytestmark = pytest.mark.usefixtures('quick_runners')

@@ -9,8 +9,8 @@ from mmengine.registry import init_default_scope
 from safcar_mm import config_path
 from safcar_mm.apis.prepare import prepare_something_else
 from safcar_mm.cli import main
-from safcar_mm.datasets.clips import read_classes, read_clips
-from safcar_mm.datasets.inspection import inspect_data
+from safcar_mm.clips.checks.inspection import inspect_data
+from safcar_mm.clips.lists import read_classes, read_clips
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder, open_video
 from safcar_mm.video.file import VideoFile

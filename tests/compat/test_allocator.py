@@ -2,8 +2,8 @@ from unittest.mock import Mock
 
 import pytest
 
+from safcar_mm.acceleration import allocator
 from safcar_mm.apis import Predictor
-from safcar_mm.compat import allocator
 from safcar_mm.detection import Detector
 from safcar_mm.video import open_video
 from tests.detection.tiny import drifting_video, tiny_detector

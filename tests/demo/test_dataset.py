@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from safcar_mm.cli import main
-from safcar_mm.datasets.clips import read_clips
+from safcar_mm.clips.lists import read_clips
 from safcar_mm.demo.motions import VERBS, make_motion
 from safcar_mm.demo.rendering import NOUNS, render
 

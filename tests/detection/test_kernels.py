@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch import nn
 
+from safcar_mm.acceleration.winograd import WinogradConv
 from safcar_mm.detection.accelerate import leading_nms, nms
 from safcar_mm.detection.roi_align import BagRoIExtractor, SingleRoIExtractor
-from safcar_mm.kernels.winograd import WinogradConv
 
 
 @pytest.mark.parametrize(

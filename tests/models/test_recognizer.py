@@ -5,8 +5,8 @@ from mmengine.model import convert_sync_batchnorm
 from mmengine.optim import OptimWrapper
 from mmengine.runner.checkpoint import load_state_dict
 
+from safcar_mm.models.encoders.track_geometry import signed_root
 from safcar_mm.models.heads.fused_head import FusedHead
-from safcar_mm.models.heads.track_geometry import signed_root
 from safcar_mm.models.layers.temporal import SequenceBatchNorm
 from tests import tiny
 

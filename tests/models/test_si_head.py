@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from safcar_mm.models import SITCNHead
-from safcar_mm.models.heads.box_inputs import BoxInputs
-from safcar_mm.models.heads.box_noise import DetectorNoise
-from safcar_mm.models.heads.track_geometry import (
+from safcar_mm.models.encoders.box_inputs import BoxInputs
+from safcar_mm.models.encoders.box_noise import DetectorNoise
+from safcar_mm.models.encoders.track_geometry import (
     resample,
     signed_root,
     summary_features,

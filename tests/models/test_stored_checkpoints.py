@@ -11,7 +11,7 @@ import pytest
 import torch
 from mmengine.runner.checkpoint import load_state_dict
 
-from safcar_mm.models.heads.box_inputs import BoxInputs
+from safcar_mm.models.encoders.box_inputs import BoxInputs
 from tests import tiny
 
 RECORDED = {

@@ -17,8 +17,8 @@ from mmengine import DefaultScope
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from safcar_mm.compat.allocator import keep_freed_memory
-from safcar_mm.compat.hardware import choose_device, resolve_precision
+from safcar_mm.acceleration.allocator import keep_freed_memory
+from safcar_mm.acceleration.hardware import choose_device, resolve_precision
 from safcar_mm.detection import Detector
 from safcar_mm.detection.loading import read_config
 from safcar_mm.detection.tracking import Detections

@@ -14,8 +14,8 @@ from mmengine.registry import MODELS, RUNNERS, init_default_scope
 from benchmarks.clips import make_clips
 from benchmarks.setups import our_config
 from benchmarks.timing import Options, race
+from safcar_mm.acceleration.allocator import keep_freed_memory
 from safcar_mm.apis.fewshot import run_fewshot
-from safcar_mm.compat.allocator import keep_freed_memory
 from safcar_mm.shipped_configs import find_config
 
 

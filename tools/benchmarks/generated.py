@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from safcar_mm.tracks.tables import write_table
+from safcar_mm.files.tables import write_table
 
 SOMETHING_ELSE_VIDEOS = 180_049
 # J-HMDB's and CAD-120's together.

@@ -16,8 +16,8 @@ import torch
 
 from benchmarks.clips import make_clips
 from benchmarks.timing import Options, race, ratio
-from safcar_mm.compat.allocator import keep_freed_memory
-from safcar_mm.compat.hardware import choose_device, resolve_precision
+from safcar_mm.acceleration.allocator import keep_freed_memory
+from safcar_mm.acceleration.hardware import choose_device, resolve_precision
 
 _CLIPS = 4
 
@@ -85,7 +85,7 @@ def prepare(options: Options) -> tuple[list[Path], Path, Path]:
     from mmengine import Config
 
     from safcar_mm import config_path
-    from safcar_mm.apis.stored_config import build_model
+    from safcar_mm.inference.stored_config import build_model
 
     count = max(1, round(_CLIPS * options.scale))
     data = make_clips(options.scratch / 'data', count)
@@ -168,7 +168,7 @@ def _stock_views(model: Any, pipeline: Any, video: Path) -> list[dict]:
 def _export_stock(videos: list[Path], out: Path) -> None:
     """Stock TSM, through the same exporter and the same quantiser."""
 
-    from safcar_mm.apis.onnx_graph import quantize_backbone
+    from safcar_mm.inference.onnx_graph import quantize_backbone
 
     class Logits(torch.nn.Module):
         def __init__(self, model: Any) -> None:
@@ -196,7 +196,7 @@ def _export_stock(videos: list[Path], out: Path) -> None:
 
 
 def _stock_onnx(videos: list[Path], path: Path) -> Iterator[None]:
-    from safcar_mm.apis.backends import open_session
+    from safcar_mm.inference.backends import open_session
 
     model, pipeline = _stock_model('cpu')
     session = open_session(path)

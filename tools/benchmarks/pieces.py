@@ -16,7 +16,7 @@ import torch
 
 from benchmarks.timing import Contender, Options, race
 
-_WINOGRAD = 'safcar_mm.kernels.winograd:WinogradConv'
+_WINOGRAD = 'safcar_mm.acceleration.winograd:WinogradConv'
 _ROI_ALIGN = 'safcar_mm.detection.roi_align:BagRoIExtractor'
 
 

@@ -10,7 +10,7 @@ import torch
 from benchmarks.clips import make_clips
 from benchmarks.setups import ON_GPU, our_config, quiet_runner, stock_config
 from benchmarks.timing import Options, race, ratio
-from safcar_mm.compat.hardware import resolve_precision
+from safcar_mm.acceleration.hardware import resolve_precision
 
 # Batch size and clips a round, on a CPU and on a GPU.
 _SIZES = {

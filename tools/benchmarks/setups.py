@@ -9,7 +9,7 @@ from mmengine.hub import get_config
 from mmengine.runner import Runner
 
 import safcar_mm
-from safcar_mm.compat.allocator import keep_freed_memory
+from safcar_mm.acceleration.allocator import keep_freed_memory
 
 ON_GPU = torch.cuda.is_available()
 STOCK = {

@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 from mmaction.registry import TRANSFORMS
 
-from safcar_mm.datasets.alignment import check_alignment, lies_past
-from safcar_mm.datasets.continuity import (
+from safcar_mm.clips.checks.alignment import check_alignment, lies_past
+from safcar_mm.clips.resolving import stored_ids
+from safcar_mm.datasets.transforms.base import BatchTransform
+from safcar_mm.datasets.transforms.sampling import frames_per_view
+from safcar_mm.tracks import BoxTracks, TrackStore
+from safcar_mm.tracks.continuity import (
     CONTEXT_FRAMES,
     annotated_lanes,
     annotated_length,
     unbroken_lanes,
 )
-from safcar_mm.datasets.mending import describe_mending, mend_boxes
-from safcar_mm.datasets.profile import Observation, pace
-from safcar_mm.datasets.resolving import stored_ids
-from safcar_mm.datasets.slots import SlottedClip, assign_slots
-from safcar_mm.datasets.transforms.base import BatchTransform
-from safcar_mm.datasets.transforms.sampling import frames_per_view
-from safcar_mm.tracks import BoxTracks, TrackStore
+from safcar_mm.tracks.mending import describe_mending, mend_boxes
+from safcar_mm.tracks.profile import Observation, pace
 from safcar_mm.video import open_video
+from safcar_mm.views.slots import SlottedClip, assign_slots
 
 # What a process may keep of clips that have no pixels, whose whole cost is
 # finding their boxes. It holds a small data set and stays flat on a large one.

@@ -1,1 +1,1 @@
-"""The SI pathway."""
+"""The classifiers."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from safcar_mm.models.heads.track_geometry import signed_root
+from safcar_mm.models.encoders.track_geometry import signed_root
 from safcar_mm.models.layers.temporal import SequenceBatchNorm
 
 

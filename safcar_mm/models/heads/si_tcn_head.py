@@ -8,10 +8,10 @@ from mmaction.models import BaseHead
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
-from safcar_mm.models.heads.box_inputs import BoxInputs, TrackFeatures
-from safcar_mm.models.heads.box_noise import DetectorNoise
-from safcar_mm.models.heads.relational_encoder import RelationalEncoder
-from safcar_mm.models.heads.tcn_encoder import PresenceEncoder, TCNEncoder
+from safcar_mm.models.encoders.box_inputs import BoxInputs, TrackFeatures
+from safcar_mm.models.encoders.box_noise import DetectorNoise
+from safcar_mm.models.encoders.relational import RelationalEncoder
+from safcar_mm.models.encoders.tcn import PresenceEncoder, TCNEncoder
 
 VARIANTS = ('v0', 'v1', 'v2', 'v3', 'relational', 'presence')
 _SUMMARY_DROPOUT = 0.5

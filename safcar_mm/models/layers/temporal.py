@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from mmengine.dist import all_reduce, get_world_size
 from torch import Tensor, nn
 
-from safcar_mm.models.layers.temporal_shift import is_tracing
+from safcar_mm.acceleration.temporal_shift import is_tracing
 
 
 def max_over_tracks(x: Tensor) -> Tensor:

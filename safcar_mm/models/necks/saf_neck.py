@@ -7,7 +7,7 @@ from mmaction.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
-from safcar_mm.models.backbone_adapter import LAST_STAGE
+from safcar_mm.models.backbones.adapter import LAST_STAGE
 from safcar_mm.models.layers.attention_fusion import StructuredAttentionFusion
 
 _DEFAULT_STAGES = {

@@ -4,7 +4,7 @@ from typing import Any
 
 from mmaction.registry import MODELS
 
-from safcar_mm.models.fast_path import accelerate
+from safcar_mm.acceleration.fast_path import accelerate
 
 
 def preprocessor_config(config: dict | None) -> dict:

@@ -12,10 +12,10 @@ from mmaction.structures import ActionDataSample
 from mmengine.dist import get_world_size
 from torch import Tensor, nn
 
-from safcar_mm.compat.hardware import resolve_precision
-from safcar_mm.models import backbone_adapter as adapter
-from safcar_mm.models.fast_path import run_compiled
-from safcar_mm.models.heads.box_inputs import BoxInputs
+from safcar_mm.acceleration.fast_path import run_compiled
+from safcar_mm.acceleration.hardware import resolve_precision
+from safcar_mm.models.backbones import adapter
+from safcar_mm.models.encoders.box_inputs import BoxInputs
 from safcar_mm.models.heads.fused_head import FusedHead
 from safcar_mm.models.recognizers import objective, parts
 from safcar_mm.models.recognizers.checkpoint_guard import CheckpointGuard

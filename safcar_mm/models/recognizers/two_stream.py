@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from safcar_mm.models.backbone_adapter import (
+from safcar_mm.models.backbones.adapter import (
     LAST_STAGE,
     edit_features,
     editing_stages,
 )
-from safcar_mm.models.heads.box_inputs import BoxInputs
+from safcar_mm.models.encoders.box_inputs import BoxInputs
 
 
 class StreamFeatures(NamedTuple):

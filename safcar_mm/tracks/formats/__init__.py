@@ -4,7 +4,7 @@ A format's module has ``read(paths)``, which yields ``(file, video id,
 BoxTracks)``. It is imported when first used.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ def read_tracks(
     format: str,
     inputs: Inputs,
     *,
-    videos: str | Path | None = None,
+    open_video: Callable[[str], Any] | None = None,
     size_wh: tuple[int, int] | None = None,
     fps: float | None = None,
     boxes: str | None = None,
@@ -40,7 +40,7 @@ def read_tracks(
     Args:
         format: One of ``FORMATS``.
         inputs: Its files or folders.
-        videos: The videos' folder, for their size, length and rate.
+        open_video: Opens a video by its id, for its size, length and rate.
         size_wh: The frame size of every video.
         fps: The frame rate of every video.
         boxes: For ``mot``, whether rows hold ``sizes`` or ``corners``.
@@ -52,7 +52,7 @@ def read_tracks(
     if boxes and format != 'mot':
         raise ValueError('--boxes is for the format mot; leave it out')
     options = {'boxes': boxes} if boxes else {}
-    facts = VideoFacts(videos, size_wh, fps)
+    facts = VideoFacts(open_video, size_wh, fps)
     paths = _paths(inputs)
     reader = import_module(f'{__name__}.{FORMATS[format]}')
     sources: dict[str, Path] = {}

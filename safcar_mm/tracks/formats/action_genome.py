@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from safcar_mm.files.safe_pickle import load_pickle
 from safcar_mm.tracks.formats.common import Videos, frame_from_name, located
 from safcar_mm.tracks.record import BoxTracks
-from safcar_mm.tracks.safe_pickle import load_pickle
 
 FILES = ('object_bbox_and_relationship.pkl', 'person_bbox.pkl')
 _LAYOUT = (

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from safcar_mm.files.tables import Table, read_rows
 from safcar_mm.tracks.formats.common import (
     Videos,
     located,
@@ -20,7 +21,6 @@ from safcar_mm.tracks.formats.common import (
 from safcar_mm.tracks.formats.mot_files import MotFolders, stem
 from safcar_mm.tracks.formats.table import frame_column
 from safcar_mm.tracks.record import BoxTracks
-from safcar_mm.tracks.tables import Table, read_rows
 
 _BOX = ('left', 'top', 'width', 'height')
 _TAIL = ('confidence', 'class', 'visibility', 'z')

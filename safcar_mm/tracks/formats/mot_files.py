@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from safcar_mm.tracks.tables import read_bytes
+from safcar_mm.files.tables import read_bytes
 
 # Ground truth comes before detections.
 _KINDS = ('gt', 'det')

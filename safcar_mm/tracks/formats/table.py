@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from safcar_mm.files.tables import Table, read_table, write_table
 from safcar_mm.tracks.formats.common import Videos, located, report_left_out
 from safcar_mm.tracks.record import MAX_FRAMES, BoxTracks
-from safcar_mm.tracks.tables import Table, read_table, write_table
 
 CORNERS = ('x1', 'y1', 'x2', 'y2')
 COLUMNS = ('video', 'frame', 'track', 'category', *CORNERS)

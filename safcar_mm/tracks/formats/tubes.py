@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from safcar_mm.files.safe_pickle import load_pickle
 from safcar_mm.tracks.formats.common import Videos, located
 from safcar_mm.tracks.record import BoxTracks
-from safcar_mm.tracks.safe_pickle import load_pickle
 
 _LAYOUT = (
     "{'gttubes': {video: {class: [array of [frame, x1, y1, x2, y2]]}}, "

@@ -1,5 +1,6 @@
 """Frame size, length and rate, for the formats that lack them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,14 +25,14 @@ class VideoFacts:
     """Completes records from what the user states, and from the videos.
 
     Args:
-        videos: The videos' folder, for their size, length and rate.
+        open_video: Opens a video by its id, for its size, length and rate.
         size_wh: The frame size of every video.
         fps: The frame rate of every video.
     """
 
     def __init__(
         self,
-        videos: str | Path | None = None,
+        open_video: Callable[[str], Any] | None = None,
         size_wh: tuple[int, int] | None = None,
         fps: float | None = None,
     ) -> None:
@@ -43,12 +44,7 @@ class VideoFacts:
             [], [], [], [], width=width, height=height, fps=fps
         )
         self._reaches: list[float] = []
-        self._finder = None
-        if videos is not None:
-            # Decoders are slow to import, and most conversions need none.
-            from safcar_mm.video import VideoFinder
-
-            self._finder = VideoFinder(videos)
+        self._open_video = open_video
 
     def complete(self, path: Path, video: str, tracks: BoxTracks) -> BoxTracks:
         """The record of ``video``, read from ``path``, with all that is known.
@@ -77,7 +73,7 @@ class VideoFacts:
                     )
                 known[name], changes[name] = (source, value), value
         timed = tracks.num_frames or tracks.fps or self._rate['fps']
-        if self._finder and len(tracks) and not timed:
+        if self._open_video and len(tracks) and not timed:
             end = tracks.frames.item(-1) + 1
             self._reaches.append(end / changes['num_frames'])
         if not changes:
@@ -97,11 +93,9 @@ class VideoFacts:
             )
 
     def _measure(self, video: str) -> dict[str, dict[str, Any]]:
-        if not self._finder:
+        if not self._open_video:
             return {}
-        from safcar_mm.video import open_video
-
-        found = open_video(self._finder.find(video))
+        found = self._open_video(video)
         width, height = found.size_wh
         facts = dict(width=width, height=height, num_frames=found.num_frames)
         return {str(found.path): {**facts, 'fps': found.fps}}

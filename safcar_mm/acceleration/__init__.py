@@ -1,0 +1,1 @@
+"""The fast path, its kernels, and the choice of device and precision."""

@@ -1,0 +1,170 @@
+"""Convolution, BatchNorm, residual sum and ReLU as one inference kernel."""
+
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from safcar_mm.acceleration.winograd import WinogradConv
+
+# With fewer pixels, reading Winograd's larger weights costs what it saves.
+_WINOGRAD_MIN_PIXELS = 300
+_ONEDNN_DTYPES = (torch.float32, torch.bfloat16)
+_CUDNN_OPS = ('cudnn_convolution_relu', 'cudnn_convolution_add_relu')
+
+
+def channels_last_format(x: Tensor) -> torch.memory_format:
+    """The channels-last layout for a tensor of four or five axes."""
+    return torch.channels_last if x.ndim == 4 else torch.channels_last_3d
+
+
+def fold_sources(conv: Any, norm: Any) -> list[Tensor]:
+    """The tensors that a fold is made from."""
+    sources = [conv.weight, conv.bias, norm.weight, norm.bias]
+    sources += [norm.running_mean, norm.running_var]
+    return [tensor for tensor in sources if tensor is not None]
+
+
+class FoldedConv:
+    """Keeps one convolution's folded weights for as long as they are valid."""
+
+    def __init__(self) -> None:
+        self._key: tuple | None = None
+        self._winograd: WinogradConv | None = None
+
+    def __reduce__(self) -> tuple:
+        # Packed weights cannot be copied or pickled, and need not be.
+        return type(self), ()
+
+    def __call__(
+        self,
+        x: Tensor,
+        conv: Any,
+        norm: Any,
+        *,
+        relu: bool,
+        residual: Tensor | None,
+    ) -> Tensor:
+        x = x.to(_compute_dtype(x), memory_format=channels_last_format(x))
+        self._refresh(x, conv, norm)
+        weight, bias = self._weight, self._bias
+        if residual is not None:
+            residual = residual.to(x.dtype)
+        if weight.is_mkldnn:
+            return _onednn_conv(x, weight, bias, conv, relu, residual)
+        shape = conv.stride, conv.padding, conv.dilation, conv.groups
+        if relu and x.is_cuda and _cudnn_fuses():
+            if residual is None:
+                return torch.cudnn_convolution_relu(x, weight, bias, *shape)
+            return torch.cudnn_convolution_add_relu(
+                x, weight, residual, 1, bias, *shape
+            )
+        if self._winograd is None:
+            y = _convolve(x, weight, bias, *shape)
+        else:
+            y = self._winograd(x)
+        if residual is not None:
+            y += residual
+        return y.relu_() if relu else y
+
+    def _refresh(self, x: Tensor, conv: Any, norm: Any) -> None:
+        sources = fold_sources(conv, norm)
+        state = [(t.data_ptr(), t._version) for t in sources]
+        # Not the batch size: a ragged last chunk would refold every layer.
+        key = (x.dtype, x.device, x.shape[1:], *state)
+        if key == self._key:
+            return
+        folded, bias = fuse_conv_bn_weights(
+            conv.weight,
+            conv.bias,
+            norm.running_mean,
+            norm.running_var,
+            norm.eps,
+            norm.weight,
+            norm.bias,
+        )
+        weight = folded.detach().to(
+            x.dtype, memory_format=channels_last_format(x)
+        )
+        self._winograd = None
+        if (
+            x.is_cpu
+            and x.dtype == torch.float32
+            and x.numel() >= _WINOGRAD_MIN_PIXELS * conv.in_channels
+            and WinogradConv.suits(conv)
+        ):
+            self._winograd = WinogradConv(conv, (weight, bias))
+        elif x.is_cpu and _onednn_fuses(x.ndim, x.dtype):
+            weight = _onednn_weight(x, weight, conv)
+        self._weight, self._bias = weight, bias.detach().to(x.dtype)
+        # Held, so that no later tensor can have the address of one of them.
+        self._sources = [tensor.detach() for tensor in sources]
+        self._key = key
+
+
+def _convolve(x: Tensor, *args: Any) -> Tensor:
+    return (F.conv2d if x.ndim == 4 else F.conv3d)(x, *args)
+
+
+def _cudnn_fuses() -> bool:
+    present = all(hasattr(torch, name) for name in _CUDNN_OPS)
+    return present and torch.backends.cudnn.enabled
+
+
+@cache
+def _onednn_fuses(ndim: int, dtype: torch.dtype) -> bool:
+    """Whether PyTorch's private oneDNN ops give what its public ones do."""
+    # They took their present form in 2.4.
+    if torch.__version__ < '2.4' or dtype not in _ONEDNN_DTYPES:
+        return False
+    axes = ndim - 2
+    conv = SimpleNamespace(
+        padding=[0] * axes, stride=[1] * axes, dilation=[1] * axes, groups=1
+    )
+    # Small whole numbers, which every dtype holds exactly.
+    x = torch.arange(2**ndim, dtype=dtype, device='cpu') % 3 - 1
+    x = x.view([2] * ndim)
+    x = x.to(memory_format=channels_last_format(x))
+    bias = x.new_ones(2)
+    plain = _convolve(x, x, bias).to(dtype)
+    try:
+        packed = _onednn_weight(x, x, conv)
+        alone = _onednn_conv(x, packed, bias, conv, True, None)
+        summed = _onednn_conv(x, packed, bias, conv, True, plain)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return alone.equal(plain.relu()) and summed.equal(2 * plain.relu())
+
+
+def _onednn_weight(x: Tensor, weight: Tensor, conv: Any) -> Tensor:
+    shape = conv.padding, conv.stride, conv.dilation, conv.groups
+    pack = torch.ops.mkldnn._reorder_convolution_weight
+    return pack(weight, *shape, list(x.shape))
+
+
+def _onednn_conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    conv: Any,
+    relu: bool,
+    residual: Tensor | None,
+) -> Tensor:
+    fused = torch.ops.mkldnn._convolution_pointwise
+    shape = conv.padding, conv.stride, conv.dilation, conv.groups
+    after = 'relu' if relu else 'none'
+    if residual is None:
+        return fused(x, weight, bias, *shape, after, [], '')
+    return fused.binary(
+        x, residual, weight, bias, *shape, 'add', None, after, [], ''
+    )
+
+
+def _compute_dtype(x: Tensor) -> torch.dtype:
+    """The dtype that autocast would give a convolution of ``x``."""
+    empty = x.new_empty(0, 0)
+    return (empty @ empty).dtype

@@ -1,0 +1,1 @@
+"""Clip lists, their classes, their splits and their checks."""

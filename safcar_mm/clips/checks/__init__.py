@@ -1,0 +1,1 @@
+"""Checks of clips against their boxes and videos."""

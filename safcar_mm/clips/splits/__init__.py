@@ -1,0 +1,1 @@
+"""Dividing a clip list for training and testing."""

@@ -1,1 +1,0 @@
-"""Arithmetic that recognition and detection share."""
