@@ -4,21 +4,21 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    'Prediction': 'predictor',
-    'Predictor': 'predictor',
-    'deploy_model': 'deploy',
-    'detect_videos': 'detect',
-    'draw_prediction': 'drawing',
-    'evaluate_deployment': 'deploy',
-    'export_coco': 'export',
-    'export_csv': 'export',
-    'object_groupings': 'report',
-    'predict_videos': 'predict',
-    'prepare_charades': 'prepare',
-    'prepare_something_else': 'prepare',
-    'run_demo': 'demo',
-    'run_fewshot': 'fewshot',
-    'write_config': 'init',
+    'Prediction': 'inference.predictor',
+    'Predictor': 'inference.predictor',
+    'deploy_model': 'apis.deploy',
+    'detect_videos': 'apis.detect',
+    'draw_prediction': 'inference.drawing',
+    'evaluate_deployment': 'apis.deploy',
+    'export_coco': 'apis.export',
+    'export_csv': 'apis.export',
+    'object_groupings': 'apis.report',
+    'predict_videos': 'apis.predict',
+    'prepare_charades': 'apis.prepare',
+    'prepare_something_else': 'apis.prepare',
+    'run_demo': 'apis.demo',
+    'run_fewshot': 'apis.fewshot',
+    'write_config': 'apis.init',
 }
 __all__ = list(_MODULES)
 
@@ -26,7 +26,7 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
-    return getattr(import_module(f'{__name__}.{_MODULES[name]}'), name)
+    return getattr(import_module(f'safcar_mm.{_MODULES[name]}'), name)
 
 
 def __dir__() -> list[str]:
