@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from safcar_mm.views.steps import role_of
+
 
 def with_boxes(pipeline: Sequence[Mapping], **options: Any) -> list[dict]:
     """A stock pipeline that also loads and packs boxes.
@@ -15,14 +17,14 @@ def with_boxes(pipeline: Sequence[Mapping], **options: Any) -> list[dict]:
     """
     steps = []
     for stock_step in pipeline:
-        step = dict(stock_step)
+        step, role = dict(stock_step), role_of(stock_step['type'])
         if step['type'] == 'ThreeCrop':
             size = step['crop_size']
             step = dict(type='FixedViews', size=size, short_side=size, crops=3)
-        elif step['type'] == 'PackActionInputs':
+        elif role == 'pack':
             step = dict(type='PackBoxTrackInputs')
         steps.append(step)
-        if step['type'].endswith('Decode'):
+        if role == 'decode':
             steps.append(
                 {'type': 'LoadBoxTracks', 'num_frames': 32, **options}
             )

@@ -4,28 +4,29 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
-_MODULES = {
-    'DATASETS': 'safcar_mm.datasets.box_track_dataset',
-    'TRANSFORMS': 'safcar_mm.datasets.transforms',
-    'MODELS': 'safcar_mm.models',
-    'METRICS': 'safcar_mm.evaluation.metric',
-    'HOOKS': 'safcar_mm.engine.hooks',
-    'RUNNERS': 'safcar_mm.engine.runner',
-    'OPTIMIZERS': 'safcar_mm.engine.muon',
-    'OPTIM_WRAPPER_CONSTRUCTORS': 'safcar_mm.engine.optimizer',
-}
+_MODULES = (
+    ('DATASETS', 'datasets.box_track_dataset'),
+    ('TRANSFORMS', 'datasets.transforms'),
+    ('MODELS', 'models'),
+    ('MODELS', 'datasets.streams'),
+    ('METRICS', 'evaluation.metric'),
+    ('HOOKS', 'engine.hooks'),
+    ('RUNNERS', 'engine.runner'),
+    ('OPTIMIZERS', 'engine.muon'),
+    ('OPTIM_WRAPPER_CONSTRUCTORS', 'engine.optimizer'),
+)
 
 
 def register_components(registries: ModuleType) -> None:
     """Register our components in the module ``mmaction.registry``."""
     wait = _inside_an_import()
-    for name, module in _MODULES.items():
+    for name, module in _MODULES:
         if wait:
             # Importing now would meet half-made modules. Like the host's own
             # components, ours then load at the registry's first look-up.
-            getattr(registries, name)._locations.append(module)
+            getattr(registries, name)._locations.append(f'safcar_mm.{module}')
         else:
-            import_module(module)
+            import_module(f'safcar_mm.{module}')
 
 
 def _inside_an_import() -> bool:

@@ -16,10 +16,12 @@ from scipy import stats
 from tqdm import tqdm
 
 from safcar_mm.clips.splits.fewshot import draw_shots
+from safcar_mm.datasets.streams import loading_only
 from safcar_mm.engine import fewshot
 from safcar_mm.engine.runner import SAFCARRunner
 from safcar_mm.evaluation.scores import summarise
 from safcar_mm.files.whole import whole_file
+from safcar_mm.views.streams import streams_of
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def run_fewshot(
         load_checkpoint(model, cfg.load_from, map_location='cpu')
         model.to(get_device())
 
-        pool = DATASETS.build(cfg.train_dataloader.dataset)
+        pool = _dataset(cfg, cfg.train_dataloader)
         clips = pool.clips.take(pool.data_list)
         chosen = [
             draw_shots(clips, shots, seed + draw)
@@ -85,7 +87,7 @@ def run_fewshot(
         loader = dict(cfg.train_dataloader, dataset=pool)
         train = _extract(model, loader, rows.tolist(), seed)
         if evaluate:
-            dataset = DATASETS.build(cfg.test_dataloader.dataset)
+            dataset = _dataset(cfg, cfg.test_dataloader)
             if dataset.classes != pool.classes:
                 raise ValueError(
                     'The training and test clips have different classes. '
@@ -121,6 +123,10 @@ def _check_options(
         raise ValueError('--views, --shots and --draws must be 1 or more.')
     if draws > 1 and not shots:
         raise ValueError('--draws needs --shots, the clips to draw a class.')
+
+
+def _dataset(cfg: Config, loader: Any) -> Any:
+    return DATASETS.build(loading_only(streams_of(cfg.model), loader.dataset))
 
 
 def _extract(

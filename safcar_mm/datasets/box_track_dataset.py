@@ -15,11 +15,14 @@ from safcar_mm.clips.flips import mirrored_classes
 from safcar_mm.clips.lists import read_clips
 from safcar_mm.clips.mirroring import one_sided_classes
 from safcar_mm.clips.observing import ClipObserver
-from safcar_mm.datasets.transforms import RandomView, guard
-from safcar_mm.datasets.transforms.base import BatchTransform
+from safcar_mm.datasets.streams import find_transform
 from safcar_mm.tracks import TrackStore
 from safcar_mm.tracks.profile import DataProfile
 from safcar_mm.video import VideoFinder, open_video
+from safcar_mm.views.crops import RandomView
+from safcar_mm.views.pipeline import check_pipeline
+from safcar_mm.views.steps import Step, role_of
+from safcar_mm.views.streams import with_categories
 
 
 @DATASETS.register_module()
@@ -30,7 +33,8 @@ class BoxTrackDataset(BaseActionDataset):
         ann_file: A clip table, a Something-Else split file or an MMAction2
             list.
         pipeline: The transforms. One that would part boxes from pixels is
-            refused.
+            refused. ``SAFCARRunner`` leaves out those of a stream that the
+            model does not read.
         track_store: The store of boxes; not needed for video alone.
         data_prefix: ``dict(video=FOLDER)``, which holds a video file or a
             folder of frames for each id.
@@ -44,6 +48,7 @@ class BoxTrackDataset(BaseActionDataset):
             as those drawn at a lower resolution do.
         unmirrored: Classes that ``RandomView`` must not mirror. By default,
             those that the clips show to differ by side.
+        categories: Those of ``LoadBoxTracks``, in place of its own.
         **kwargs: Those of MMEngine's ``BaseDataset``: ``test_mode``,
             ``indices``, ``lazy_init``.
 
@@ -66,6 +71,7 @@ class BoxTrackDataset(BaseActionDataset):
         filename_tmpl: str = 'img_{:05}.jpg',
         check_scale: bool = True,
         unmirrored: Sequence[str] | None = None,
+        categories: Sequence[str] | None = None,
         **kwargs: Any,
     ) -> None:
         self.unmirrored = unmirrored
@@ -78,7 +84,7 @@ class BoxTrackDataset(BaseActionDataset):
             self._classes = Path(data_root or '', classes)
         super().__init__(
             str(ann_file),
-            list(pipeline),
+            with_categories(pipeline, categories, find_transform),
             data_prefix={k: str(v) for k, v in (data_prefix or {}).items()},
             data_root=str(data_root or ''),
             multi_class=multi_class,
@@ -90,13 +96,14 @@ class BoxTrackDataset(BaseActionDataset):
     def load_data_list(self) -> Sequence[int]:
         """Read and check the clips; the data list holds their row numbers."""
         steps = self.pipeline.transforms
-        names = guard.step_names(steps)
-        self._loads_pixels = guard.loads_pixels(steps)
-        self._reads_frame_files = 'RawFrameDecode' in names
+        roles = [role_of(step) for step in steps]
+        self._loads_pixels = 'decode' in roles
+        # A decoder with nothing before it to open a video reads frame files.
+        self._reads_frame_files = not {'open', 'init'} & {*roles}
         folder = self.data_prefix.get('video', self.data_prefix.get('img'))
         self.finder = None if folder is None else VideoFinder(folder)
         self.store = None
-        if self._store_path and ('LoadBoxTracks' in names or not steps):
+        if self._store_path and ('boxes' in roles or not steps):
             self.store = TrackStore(self._store_path)
 
         listed = read_clips(self.ann_file, self._classes)
@@ -119,7 +126,7 @@ class BoxTrackDataset(BaseActionDataset):
             self.finder,
             split=self.split,
             pixels=self._loads_pixels,
-            needs_size='OpenClip' in names,
+            needs_size='open' in roles,
             default_size_wh=default_size_wh,
             check_scale=self.check_scale,
         )
@@ -130,11 +137,11 @@ class BoxTrackDataset(BaseActionDataset):
         self._mirrors = mirrored_classes(self.classes)
         self._metainfo['classes'] = self.classes
         self.profile: DataProfile | None = None
-        has_boxes = self.store is not None and 'OpenClip' in names
+        has_boxes = self.store is not None and 'open' in roles
         if self.finder if self._loads_pixels else has_boxes:
             self._observe(default_size_wh)
         self.trained_on: DataProfile | None = self.profile
-        guard.check_pipeline(
+        check_pipeline(
             steps,
             has_spans=bool((self.clips.spans != UNSET).any()),
             one_sided=[
@@ -226,7 +233,7 @@ class BoxTrackDataset(BaseActionDataset):
         """
         self.full_init()
         steps = self.pipeline.transforms
-        if not all(isinstance(step, BatchTransform) for step in steps):
+        if not all(isinstance(step, Step) for step in steps):
             return [self[index] for index in indices]
         runs = [indices]
         if self._loads_pixels:

@@ -20,6 +20,7 @@ from mmengine.model import MMDistributedDataParallel
 from mmengine.runner import Runner, set_random_seed
 from torch import nn
 
+from safcar_mm.datasets.streams import loading_only
 from safcar_mm.engine import schedule, work_dir
 from safcar_mm.engine.checkpoint_hook import SafeCheckpointHook
 from safcar_mm.engine.dump import WholeDumpResults
@@ -29,15 +30,17 @@ from safcar_mm.models.recognizers.checkpoint_guard import (
     CheckpointGuard,
     not_finite,
 )
+from safcar_mm.views.streams import streams_of
 
 
 @RUNNERS.register_module()
 class SAFCARRunner(Runner):
     """The runner of the shipped configs.
 
-    Beyond MMEngine's, it distributes over CPUs with Gloo, stops when the loss
-    is not finite, writes its results whole or not at all, and resumes on the
-    config's schedule. It reads two more keys of the config:
+    Beyond MMEngine's, it loads only the streams that the model reads,
+    distributes over CPUs with Gloo, stops when the loss is not finite, writes
+    its results whole or not at all, and resumes on the config's schedule.
+    It reads two more keys of the config:
 
     - ``overwrite``: whether earlier results may be replaced.
     - ``batch_size_is_total``: whether the processes share one training batch,
@@ -54,6 +57,10 @@ class SAFCARRunner(Runner):
             # MMEngine would select a GPU first, whatever the backend.
             torch.distributed.init_process_group('gloo')
         super().setup_env(env_cfg)
+        streams = streams_of(self.cfg.get('model'))
+        for phase in ('train', 'val', 'test'):
+            name = f'_{phase}_dataloader'
+            setattr(self, name, loading_only(streams, getattr(self, name)))
         loader = self._train_dataloader
         if self.cfg.get('batch_size_is_total') and isinstance(loader, dict):
             share = max(1, round(loader['batch_size'] / self.world_size))

@@ -8,11 +8,11 @@ from mmaction.registry import HOOKS
 from mmengine.dist import all_reduce, all_reduce_params, get_world_size
 from mmengine.hooks import Hook
 
+from safcar_mm.datasets.streams import loading_only
 from safcar_mm.engine.finite import CURE
 from safcar_mm.engine.optimizer import SAFCAROptimWrapperConstructor
 
 _LOG_LINES = 10
-_PIXEL_STEPS = ('LoadClipFrames', 'ColorJitter')
 
 
 @HOOKS.register_module()
@@ -21,7 +21,7 @@ class BoxWarmStartHook(Hook):
 
     The video stream overfits in far fewer epochs than the box stream needs,
     and an epoch of boxes costs almost nothing. The hook uses the training
-    clips and pipeline, less ``LoadClipFrames``. It does nothing when a
+    clips and pipeline, less the steps for pixels. It does nothing when a
     checkpoint has given the SI pathway its weights.
 
     Args:
@@ -80,19 +80,12 @@ class BoxWarmStartHook(Hook):
                 losses.clear()
 
     def _box_loader(self, runner: Any) -> Any:
-        config = runner.cfg.train_dataloader
-        pipeline = [
-            step
-            for step in config.dataset.pipeline
-            if step['type'] not in _PIXEL_STEPS
-        ]
         return runner.build_dataloader(
             dict(
-                config,
+                loading_only({'boxes'}, runner.cfg.train_dataloader),
                 batch_size=max(1, round(self.batch_size / get_world_size())),
                 num_workers=0,
                 persistent_workers=False,
-                dataset=dict(config.dataset, pipeline=pipeline),
             ),
             seed=runner.seed,
         )

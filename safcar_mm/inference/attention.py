@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from safcar_mm.datasets.transforms.sampling import frames_per_view
 from safcar_mm.inference.backends import TorchBackend, count_views, one_view
+from safcar_mm.views.sampling import frames_per_view
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 
 from safcar_mm.clips.checks.alignment import check_alignment
-from safcar_mm.datasets.transforms.guard import step_names
 from safcar_mm.inference.attention import (
     Attention,
     check_has_attention,
@@ -21,6 +20,7 @@ from safcar_mm.inference.windows import ForwardReader, window_starts
 from safcar_mm.tracks import BoxTracks
 from safcar_mm.tracks.profile import DataProfile, Observation
 from safcar_mm.video import Video, open_video
+from safcar_mm.views.steps import role_of
 
 VideoSource = str | Path | Video | None
 NO_BOXES = 'no boxes, so the scores come from the pixels alone'
@@ -96,12 +96,12 @@ class Predictor:
         self.class_names = tuple(self.backend.class_names)
         self._name = str(checkpoint)
         self.steps = build_steps(self.backend.config, checkpoint)
-        names = step_names(self.steps)
-        self.needs_boxes = 'LoadBoxTracks' in names
-        self.needs_video = 'LoadClipFrames' in names
+        roles = [role_of(step) for step in self.steps]
+        self.needs_boxes = 'boxes' in roles
+        self.needs_video = 'decode' in roles
         # A pipeline chooses frames, then loads them, then cuts views.
-        loading = [i for i, name in enumerate(names) if name[:4] == 'Load']
-        if not loading or names[-1] != 'PackBoxTrackInputs':
+        loading = [i for i, r in enumerate(roles) if r in ('decode', 'boxes')]
+        if not loading or roles[-1] != 'pack':
             raise ValueError(
                 f'The test pipeline in {checkpoint} must load frames or boxes '
                 'and end in PackBoxTrackInputs.'

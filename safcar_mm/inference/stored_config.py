@@ -11,6 +11,14 @@ from typing import Any
 from mmaction.registry import MODELS, TRANSFORMS
 from mmengine import DefaultScope, Registry
 
+from safcar_mm.views.steps import keeps_boxes_aligned, role_of
+from safcar_mm.views.streams import (
+    only_streams,
+    streams_of,
+    through_open_clip,
+    with_categories,
+)
+
 _MAX_CHARACTERS = 4_000_000
 # Each would make a model read or download other weights.
 _WEIGHT_SOURCES = ('init_cfg', 'pretrained', 'clip_pretrained')
@@ -31,18 +39,6 @@ _HOST_MODEL_PACKAGES = tuple(
         'losses',
     )
 )
-# MMAction2's test-time steps that only compute.
-_HOST_STEPS = {
-    'CenterCrop',
-    'DenseSampleFrames',
-    'Flip',
-    'FormatShape',
-    'Resize',
-    'SampleFrames',
-    'TenCrop',
-    'ThreeCrop',
-    'UniformSample',
-}
 
 
 def parse_config(text: Any, source: str | Path) -> dict[str, Any]:
@@ -72,35 +68,31 @@ def build_model(config: dict, source: str | Path) -> Any:
     return _build(MODELS, _vetted(settings, 'model', source), source)
 
 
-def inference_pipeline(config: dict, source: str | Path) -> list[dict]:
-    """The test pipeline, reading through ``OpenClip`` whatever it used."""
+def build_steps(config: dict, source: str | Path) -> list[Callable]:
+    """The test pipeline that the model needs, read through ``OpenClip``."""
+
+    def find(kind: Any) -> Any:
+        found = _registered(TRANSFORMS, kind)
+        # The host's steps that have a role only compute.
+        if not (
+            (found and keeps_boxes_aligned(found)) or role_of(found) == 'crops'
+        ):
+            raise _refusal(source, 'pipeline', kind)
+        return found
+
     try:
-        steps = config['test_dataloader']['dataset']['pipeline']
-        kinds = [str(step['type']) for step in steps]
+        dataset = config['test_dataloader']['dataset']
+        steps = through_open_clip(dataset['pipeline'], find)
     except (KeyError, TypeError):
         raise ValueError(
             f'The config in {source} has no test_dataloader.dataset.pipeline. '
             'Train with a config that has one.'
         ) from None
-    steps = [
-        dict(type='LoadClipFrames') if kind.endswith('Decode') else step
-        for kind, step in zip(kinds, steps, strict=True)
-        if not kind.endswith('Init')
-    ]
-    return steps if 'OpenClip' in kinds else [dict(type='OpenClip'), *steps]
-
-
-def build_steps(config: dict, source: str | Path) -> list[Callable]:
-    """The transforms of :func:`inference_pipeline`."""
-    steps = inference_pipeline(config, source)
+    steps = only_streams(steps, streams_of(config.get('model')), find)
+    steps = with_categories(steps, dataset.get('categories'), find)
     for step in steps:
-        kind = step['type']
-        found = _registered(TRANSFORMS, kind)
-        known = found and (
-            kind in _HOST_STEPS or getattr(found, 'keeps_boxes_aligned', False)
-        )
-        if not known or _leaves_scope(step):
-            raise _refusal(source, 'pipeline', kind)
+        if _leaves_scope(step):
+            raise _refusal(source, 'pipeline', step['type'])
     return [_build(TRANSFORMS, step, source) for step in steps]
 
 

@@ -7,10 +7,11 @@ from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
 from safcar_mm import with_boxes
-from safcar_mm.datasets.transforms import FixedViews, SampleClip
 from safcar_mm.shipped_configs import CONFIG_ROOT
 from safcar_mm.tracks import BoxTracks, TrackStore
 from safcar_mm.video import Video, open_video
+from safcar_mm.views.crops import FixedViews
+from safcar_mm.views.sampling import SampleClip
 from tests import tiny
 
 OPEN, SAMPLE = dict(type='OpenClip'), dict(type='SampleClip')

@@ -8,12 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmaction.registry import TRANSFORMS
 
 from safcar_mm.clips.checks.alignment import check_alignment, lies_past
 from safcar_mm.clips.resolving import stored_ids
-from safcar_mm.datasets.transforms.base import BatchTransform
-from safcar_mm.datasets.transforms.sampling import frames_per_view
 from safcar_mm.tracks import BoxTracks, TrackStore
 from safcar_mm.tracks.continuity import (
     CONTEXT_FRAMES,
@@ -24,7 +21,9 @@ from safcar_mm.tracks.continuity import (
 from safcar_mm.tracks.mending import describe_mending, mend_boxes
 from safcar_mm.tracks.profile import Observation, pace
 from safcar_mm.video import open_video
+from safcar_mm.views.sampling import frames_per_view
 from safcar_mm.views.slots import SlottedClip, assign_slots
+from safcar_mm.views.steps import Step
 
 # What a process may keep of clips that have no pixels, whose whole cost is
 # finding their boxes. It holds a small data set and stays flat on a large one.
@@ -58,8 +57,7 @@ def find_tracks(results: dict) -> BoxTracks:
     return tracks
 
 
-@TRANSFORMS.register_module()
-class OpenClip(BatchTransform):
+class OpenClip(Step):
     """Finds a clip's span of frames and its frame size.
 
     Reads ``video`` (opened already) or ``filename`` (a video or a folder of
@@ -72,6 +70,8 @@ class OpenClip(BatchTransform):
     Args:
         default_size_wh: The frame size where nothing else gives it.
     """
+
+    role = 'open'
 
     def __init__(self, default_size_wh: tuple[int, int] | None = None) -> None:
         self.default_size_wh = default_size_wh
@@ -140,9 +140,10 @@ class OpenClip(BatchTransform):
         return annotated_length(tracks), size_wh, fps
 
 
-@TRANSFORMS.register_module()
-class LoadClipFrames(BatchTransform):
+class LoadClipFrames(Step):
     """Decodes ``frame_inds`` into ``imgs``, each frame once for all views."""
+
+    role = 'decode'
 
     def transform_batch(self, clips: list[dict]) -> list[dict]:
         for video, run in groupby(clips, lambda clip: clip.get('video')):
@@ -164,8 +165,7 @@ class LoadClipFrames(BatchTransform):
         return clips
 
 
-@TRANSFORMS.register_module()
-class LoadBoxTracks(BatchTransform):
+class LoadBoxTracks(Step):
     """Loads the boxes of the sampled span, in pixels.
 
     It goes after decoding and before any resize, crop or flip. Needs
@@ -189,6 +189,8 @@ class LoadBoxTracks(BatchTransform):
             those that the action comes nearest. The others tell the scene,
             from which a model would guess the verb.
     """
+
+    role = 'boxes'
 
     def __init__(
         self,

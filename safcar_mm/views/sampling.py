@@ -1,13 +1,11 @@
 """Choosing video frames and box frames from one span of a clip."""
 
 import numpy as np
-from mmaction.registry import TRANSFORMS
 
-from safcar_mm.datasets.transforms.base import BatchTransform
+from safcar_mm.views.steps import Step
 
 
-@TRANSFORMS.register_module()
-class SampleClip(BatchTransform):
+class SampleClip(Step):
     """Cuts a span into equal segments and takes a frame from each.
 
     Training reaches every frame of a clip. A short clip repeats frames in
@@ -25,6 +23,8 @@ class SampleClip(BatchTransform):
         num_clips: Temporal views.
         test_mode: Sample evenly, not at random.
     """
+
+    role = 'sample'
 
     def __init__(
         self,

@@ -8,12 +8,13 @@ from abc import abstractmethod
 
 import cv2
 import numpy as np
-from mmaction.registry import TRANSFORMS
 
-from safcar_mm.datasets.transforms.base import BatchTransform
+from safcar_mm.views.steps import Step
 
 
-class _ViewTransform(BatchTransform):
+class _ViewTransform(Step):
+    role = 'geometry'
+
     def __init__(self, size: int) -> None:
         self.size = size
 
@@ -79,7 +80,6 @@ class _ViewTransform(BatchTransform):
             clip['gt_bboxes'] = moved.reshape(-1, *boxes.shape[1:])
 
 
-@TRANSFORMS.register_module()
 class RandomView(_ViewTransform):
     """A random window, mirrored at random, for training.
 
@@ -120,7 +120,6 @@ class RandomView(_ViewTransform):
         return corners, extents, flips
 
 
-@TRANSFORMS.register_module()
 class FixedViews(_ViewTransform):
     """The centre window, or several along the long side, for testing.
 

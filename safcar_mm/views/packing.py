@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from mmaction.registry import TRANSFORMS
-from mmaction.structures import ActionDataSample
 
-from safcar_mm.datasets.transforms.base import BatchTransform
-from safcar_mm.datasets.transforms.sampling import frames_per_view
+from safcar_mm.views.sampling import frames_per_view
+from safcar_mm.views.steps import Step
 
 _META_KEYS = (
     'clip_id',
@@ -20,8 +17,7 @@ _META_KEYS = (
 )
 
 
-@TRANSFORMS.register_module()
-class PackBoxTrackInputs(BatchTransform):
+class PackBoxTrackInputs(Step):
     """Packs pixels and boxes by view, and labels into a data sample.
 
     ``inputs`` gets ``imgs`` ``(V, T, H, W, 3)`` as uint8, and the entries of
@@ -31,6 +27,8 @@ class PackBoxTrackInputs(BatchTransform):
     Args:
         meta_keys: Further keys to keep in the data sample.
     """
+
+    role = 'pack'
 
     def __init__(self, meta_keys: Sequence[str] = ()) -> None:
         self.meta_keys = (*_META_KEYS, *meta_keys)
@@ -47,22 +45,19 @@ class PackBoxTrackInputs(BatchTransform):
                         f'Pixels and boxes have {sorted(views)} views. Use '
                         'FixedViews(crops=3) for ThreeCrop or TenCrop.'
                     )
-            packed.append(dict(inputs=inputs, data_samples=self._sample(clip)))
+            packed.append(
+                dict(inputs=inputs, data_samples=self.data_sample(clip))
+            )
         return packed
 
-    def _sample(self, clip: dict) -> ActionDataSample:
-        sample = ActionDataSample()
-        for key in self.meta_keys:
-            if key in clip:
-                # `set_metainfo` would copy every class name for every clip.
-                sample.set_field(clip[key], key, field_type='metainfo')
-        label: Any = clip.get('label')
+    def data_sample(self, clip: dict) -> Any:
+        """The clip's ``meta_keys``, and ``gt_label`` if it has a label."""
+        sample = {key: clip[key] for key in self.meta_keys if key in clip}
+        label = clip.get('label')
         if clip.get('flip'):
             label = clip.get('mirrored_label', label)
         if label is not None:
-            sample.set_field(
-                torch.from_numpy(_encode(label, clip)), 'gt_label'
-            )
+            sample['gt_label'] = _encode(label, clip)
         return sample
 
 

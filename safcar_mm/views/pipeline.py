@@ -1,41 +1,26 @@
-"""Refusing a pipeline that would part boxes or labels from their pixels."""
+"""Our steps, and the refusal of a pipeline that parts boxes from pixels."""
 
 from collections.abc import Sequence
 from typing import Any
 
-# MMAction2's transforms that are known to be safe, by what they do.
-_DECODE = {'LoadClipFrames', 'DecordDecode', 'RawFrameDecode'}
-_GEOMETRY = {
-    'CenterCrop',
-    'FixedViews',
-    'Flip',
-    'MultiScaleCrop',
-    'RandomCrop',
-    'RandomRescale',
-    'RandomResizedCrop',
-    'RandomView',
-    'Resize',
-}
-_HARMLESS = {
-    'ColorJitter',
-    'DecordInit',
-    'DenseSampleFrames',
-    'FormatShape',
-    'SampleFrames',
-    'UniformSample',
-}
+from safcar_mm.views.crops import FixedViews, RandomView
+from safcar_mm.views.loading import LoadBoxTracks, LoadClipFrames, OpenClip
+from safcar_mm.views.packing import PackBoxTrackInputs
+from safcar_mm.views.sampling import SampleClip
+from safcar_mm.views.steps import Step, keeps_boxes_aligned, name_of, role_of
 
-
-def step_names(steps: Sequence[Any]) -> list[str]:
-    """The class name of each transform."""
-    return [type(step).__name__ for step in steps]
-
-
-def loads_pixels(steps: Sequence[Any]) -> bool:
-    """Whether a pipeline decodes frames."""
-    return any(
-        'Decode' in name or name in _DECODE for name in step_names(steps)
+STEPS: dict[str, type[Step]] = {
+    step.__name__: step
+    for step in (
+        OpenClip,
+        SampleClip,
+        LoadClipFrames,
+        LoadBoxTracks,
+        RandomView,
+        FixedViews,
+        PackBoxTrackInputs,
     )
+}
 
 
 def check_pipeline(
@@ -48,21 +33,21 @@ def check_pipeline(
         has_spans: Whether clips have a ``start`` or an ``end``.
         one_sided: Classes that must not be mirrored.
     """
-    names = step_names(steps)
-    if has_spans and steps and 'OpenClip' not in names:
+    roles = [role_of(step) for step in steps]
+    if has_spans and steps and 'open' not in roles:
         raise ValueError(
             'The clips have start and end frames, which only OpenClip reads. '
             'Use OpenClip and LoadClipFrames in place of the decoder.'
         )
-    if 'OpenClip' in names and {'DecordDecode', 'RawFrameDecode'} & {*names}:
+    # By its name alone, only a step of the host has a role.
+    if 'open' in roles and 'decode' in (role_of(name_of(s)) for s in steps):
         raise ValueError('After OpenClip, decode with LoadClipFrames.')
     _check_flips(steps, one_sided)
-    if 'LoadBoxTracks' not in names:
+    if 'boxes' not in roles:
         return
-    boxes_loaded = names.index('LoadBoxTracks')
-    for position, (step, name) in enumerate(zip(steps, names, strict=True)):
-        known = name in _DECODE | _GEOMETRY | _HARMLESS
-        if not (known or getattr(step, 'keeps_boxes_aligned', False)):
+    for position, step in enumerate(steps):
+        name = name_of(step)
+        if not keeps_boxes_aligned(step):
             raise ValueError(
                 f'{name} is not known to keep boxes on their pixels. Use '
                 'FixedViews for several crops and LoadClipFrames to decode. '
@@ -74,8 +59,8 @@ def check_pipeline(
                 f"{name}(mode='efficient') returns other frames than those "
                 "of the boxes. Use mode='accurate'."
             )
-        too_late = name in _DECODE and position > boxes_loaded
-        if too_late or (name in _GEOMETRY and position < boxes_loaded):
+        misplaced = 'decode' if 'boxes' in roles[:position] else 'geometry'
+        if roles[position] == misplaced:
             raise ValueError(
                 f'{name} is on the wrong side of LoadBoxTracks, which goes '
                 'after decoding and before any resize, crop or flip.'
@@ -83,10 +68,10 @@ def check_pipeline(
 
 
 def _check_flips(steps: Sequence[Any], one_sided: Sequence[str]) -> None:
-    flipping = step_names([s for s in steps if getattr(s, 'flip_ratio', 0)])
+    flipping = [step for step in steps if getattr(step, 'flip_ratio', 0)]
     if len(flipping) > 1:
         raise ValueError('The pipeline flips twice. Keep one flip_ratio.')
-    if 'Flip' in flipping and one_sided:
+    if one_sided and 'Flip' in map(name_of, flipping):
         raise ValueError(
             f'Flip would mirror the class {one_sided[0]!r}, which has no '
             'twin. RandomView leaves such clips as they are.'
