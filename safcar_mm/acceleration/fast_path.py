@@ -5,10 +5,7 @@ the same and no other model in the process is touched. A fused kernel gives way
 to the stock modules wherever it would skip a forward hook.
 """
 
-import shutil
-from collections.abc import Callable, Iterable
-from functools import cache
-from importlib.util import find_spec
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -50,7 +47,7 @@ class FastConvModule(ConvModule):
         if is_tracing() or self.norm.training:
             return False
         _, *parts = self.modules()
-        if _any_hooked(parts):
+        if any_hooked(parts):
             return False
         # Tensors made in inference mode keep no count of their changes, so
         # nothing would show that a fold had gone stale.
@@ -88,7 +85,7 @@ class _FastBlock(nn.Module):
             if hasattr(self, name)
         )
         foldable = all(conv.can_fold(x) for conv in (*first, last))
-        if not foldable or _any_hooked([last, self.relu]):
+        if not foldable or any_hooked([last, self.relu]):
             return super().forward(x)
         identity = x if self.downsample is None else self.downsample(x)
         for conv in first:
@@ -137,29 +134,7 @@ def accelerate(backbone: nn.Module) -> None:
             module.__class__ = _FAST_BLOCKS[type(module)]
 
 
-def run_compiled(backbone: nn.Module, pixels: Tensor) -> Any:
-    """Train ``backbone`` on a GPU as compiled CUDA graphs.
-
-    Launching the kernels takes as long as running them, so compiling gains
-    only together with graphs.
-    """
-    if not fast_path_is_on() or _any_hooked(backbone.modules()):
-        return backbone(pixels)
-    return _compiled_call()(backbone, pixels)
-
-
-@cache
-def _compiled_call() -> Callable:
-    def call(backbone: nn.Module, pixels: Tensor) -> Any:
-        return backbone(pixels)
-
-    # Triton builds its launchers with the system's C compiler.
-    if not (find_spec('triton') and shutil.which('gcc')):
-        return call
-    return torch.compile(call, dynamic=False, mode='reduce-overhead')
-
-
-def _any_hooked(modules: Iterable[nn.Module]) -> bool:
+def any_hooked(modules: Iterable[nn.Module]) -> bool:
     """Whether calling any of them would run a forward hook or pre-hook."""
     shared = nn.modules.module
     if shared._global_forward_hooks or shared._global_forward_pre_hooks:

@@ -1,6 +1,7 @@
 """Choosing a device, and the arithmetic that it runs fastest."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
@@ -39,6 +40,14 @@ def resolve_precision(setting: str, device: str | torch.device) -> torch.dtype:
         native = _has_native_bfloat16(torch.device(device))
         return torch.bfloat16 if native else torch.float32
     return getattr(torch, setting)
+
+
+def autocast(setting: str, device: torch.device) -> AbstractContextManager:
+    """A context that computes in a setting's dtype, or leaves ``--amp`` be."""
+    dtype = resolve_precision(setting, device)
+    if dtype == torch.float32:
+        return nullcontext()
+    return torch.autocast(device.type, dtype)
 
 
 def _has_native_bfloat16(device: torch.device) -> bool:

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from safcar_mm.models.recognizers import objective
+from safcar_mm.models.encoders.box_inputs import has_boxes
+from safcar_mm.models.recognizers.objective import pool_views
 
 CLASSIFIERS = ('linear', 'cosine')
 # Both act on features scaled to a mean length of 1.
@@ -44,12 +46,10 @@ class Features:
 @torch.no_grad()
 def extract_features(model: Any, batches: Iterable[dict]) -> Features:
     """Run each batch once, and keep the inputs of the classifiers."""
-    layers = [
-        layer for group in model.classifiers().values() for layer in group
-    ]
+    layers = list(chain(*model.classifier.layers().values()))
     seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
     inputs: dict[nn.Linear, list[Tensor]] = {layer: [] for layer in layers}
-    labels, has_boxes = [], []
+    labels, with_boxes = [], []
     model.eval()
     with ExitStack() as hooks:
         for layer in layers:
@@ -62,9 +62,7 @@ def extract_features(model: Any, batches: Iterable[dict]) -> Features:
             data = model.data_preprocessor(batch)
             samples = data['data_samples']
             model.start_training(samples[0])
-            present = objective.has_boxes(data['inputs']).view(
-                len(samples), -1
-            )
+            present = has_boxes(data['inputs']).view(len(samples), -1)
             model.probabilities(data['inputs'], present.shape[1])
             for layer in layers:
                 # TSM classifies each frame, which equals their mean's class.
@@ -72,11 +70,11 @@ def extract_features(model: Any, batches: Iterable[dict]) -> Features:
                 rows = rows.view(*present.shape, -1, layer.in_features)
                 inputs[layer].append(rows.mean(2).cpu())
             labels += [sample.gt_label for sample in samples]
-            has_boxes.append(present.cpu())
+            with_boxes.append(present.cpu())
     return Features(
         {layer: torch.cat(parts) for layer, parts in inputs.items()},
         torch.stack(labels),
-        torch.cat(has_boxes),
+        torch.cat(with_boxes),
     )
 
 
@@ -84,7 +82,7 @@ def fit_classifiers(model: Any, features: Features, kind: str) -> None:
     """Fit each of the model's classifiers, and write it into the model."""
     labels = features.labels.repeat_interleave(features.has_boxes.shape[1], 0)
     labels = labels.float() if model.head.multi_class else labels[:, 0]
-    for layers in model.classifiers().values():
+    for layers in model.classifier.layers().values():
         blocks = [features.inputs[layer].flatten(0, 1) for layer in layers]
         _fit_group(layers, blocks, labels, kind)
 
@@ -101,12 +99,10 @@ def score_features(model: Any, features: Features) -> Tensor:
         )
         .sum(0)
         .flatten(0, 1)
-        for name, layers in model.classifiers().items()
+        for name, layers in model.classifier.layers().items()
     }
-    combined = model.combine(logits, features.has_boxes.flatten())
-    return objective.pool_views(
-        model.head, combined, features.has_boxes.shape[1]
-    )
+    combined = model.classifier.combine(logits, features.has_boxes.flatten())
+    return pool_views(model.head, combined, features.has_boxes.shape[1])
 
 
 def _fit_group(

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -5,6 +7,7 @@ from mmengine.model import convert_sync_batchnorm
 from mmengine.optim import OptimWrapper
 from mmengine.runner.checkpoint import load_state_dict
 
+from safcar_mm.acceleration import gpu_training
 from safcar_mm.models.encoders.track_geometry import signed_root
 from safcar_mm.models.heads.fused_head import FusedHead
 from safcar_mm.models.layers.temporal import SequenceBatchNorm
@@ -278,14 +281,19 @@ def test_only_whole_steps_of_one_process_are_compiled(
         ),
         OptimWrapper(torch.optim.SGD(model.parameters(), 0), accumulation),
     )
-    compiled, module = [], type(model).__module__
-    monkeypatch.setattr(f'{module}.get_world_size', lambda: processes)
+    compiled = []
+    monkeypatch.setattr(gpu_training, 'get_world_size', lambda: processes)
     monkeypatch.setattr(
-        f'{module}.run_compiled', lambda _, x: compiled.append(len(x))
+        gpu_training,
+        '_compiled_call',
+        lambda: lambda _, x: compiled.append(len(x)),
     )
     monkeypatch.setattr(model.backbone, 'forward', lambda x: x)
-    for frames in (8, 4, 8):
-        model._run_backbone(torch.zeros(frames).as_subclass(OnGpu))
+    for clips in (2, 1, 2):
+        model.video_stream(torch.zeros(clips, 4, 1, 1, 3).as_subclass(OnGpu))
+    # A compiled graph would skip the hooks of inner fusion.
+    model.backbone.layer3.register_forward_hook(print)
+    model.video_stream(torch.zeros(2, 4, 1, 1, 3).as_subclass(OnGpu))
     assert compiled == expected
 
 
@@ -304,6 +312,22 @@ def test_frozen_features_need_base_weights_and_never_move():
         if not torch.equal(value, base[key])
     }
     assert changed == {'cls_head.fc_cls', 'si_head.fc_cls'}
+
+
+def test_freezing_holds_the_features_and_leaves_the_heads_their_dropout():
+    model = tiny.build(three_heads(freeze_features=True)).train()
+    encoder, norm = model.si_head.encoder, model.fused_head.norm
+    for part in (model.backbone, model.neck, encoder, norm):
+        assert not any(module.training for module in part.modules())
+    for head in (model.si_head, model.cls_head, model.fused_head):
+        assert head.training and head.dropout.training
+
+
+def test_a_copy_runs_its_own_weights():
+    model, inputs = ready(three_heads()), tiny.random_inputs()
+    expected, copy = model(inputs, stage='head'), deepcopy(model)
+    tiny.randomise(model)
+    torch.testing.assert_close(copy(inputs, stage='head'), expected)
 
 
 def test_the_fused_head_reads_the_video_under_the_boxes():

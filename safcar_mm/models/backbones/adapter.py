@@ -2,22 +2,61 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
 
+from mmaction.registry import MODELS
 from torch import Tensor, nn
+
+from safcar_mm.acceleration.fast_path import accelerate
+from safcar_mm.acceleration.gpu_training import GraphCompiler
 
 # (stage, pathway, grid) to a grid of the same (B, T, H, W, C) shape.
 GridEditor = Callable[[int, int, Tensor], Tensor]
 LAST_STAGE = -1
 
 
-def arrange_clips(clips: Tensor, format_shape: str) -> Tensor:
-    """View ``(B, T, H, W, 3)`` clips as a backbone's channels-last input."""
-    if format_shape == 'NCHW':
-        return clips.flatten(0, 1).permute(0, 3, 1, 2)
-    return clips.permute(0, 4, 1, 2, 3)
+@dataclass
+class VideoStream:
+    """A backbone, with the layout of its input and the way to call it."""
+
+    backbone: nn.Module
+    format_shape: str
+    compiler: GraphCompiler
+
+    def __call__(self, clips: Tensor) -> Any:
+        """The backbone's output for ``(B, T, H, W, 3)`` clips."""
+        check_num_frames(self.backbone, 'backbone', clips.shape[1])
+        # Both are views, so the pixels stay channels-last.
+        if self.format_shape == 'NCHW':
+            pixels = clips.flatten(0, 1).permute(0, 3, 1, 2)
+        else:
+            pixels = clips.permute(0, 4, 1, 2, 3)
+        return self.compiler(self.backbone, pixels)
+
+
+def build_backbone(config: dict) -> nn.Module:
+    """A registered backbone, on the fast path."""
+    backbone = MODELS.build(config)
+    if getattr(backbone, 'pretrained2d', False) and not backbone.pretrained:
+        # TSM and Swin would try to load the file `None`.
+        backbone.pretrained2d = False
+    accelerate(backbone)
+    # This applies `frozen_stages`, before an optimizer or a wrapper is built.
+    backbone.train()
+    return backbone
+
+
+def check_num_frames(part: nn.Module, name: str, num_frames: int) -> None:
+    """Refuse a count that would shift or average across different videos."""
+    expected = getattr(part, 'num_segments', None)
+    if expected not in (None, num_frames):
+        raise ValueError(
+            f'The pipeline samples {num_frames} frames and '
+            f'{name}.num_segments is {expected}. Make them agree.'
+        )
 
 
 def edit_features(
@@ -55,10 +94,7 @@ def residual_stages(backbone: Any) -> list[list[nn.Module]]:
 
 def stage_channels(backbone: nn.Module) -> list[list[int]]:
     """The output width of each module of :func:`residual_stages`."""
-    return [
-        [_out_channels(module) for module in stage]
-        for stage in residual_stages(backbone)
-    ]
+    return [list(map(_out_channels, s)) for s in residual_stages(backbone)]
 
 
 @contextmanager
@@ -89,9 +125,7 @@ def editing_stages(
 
 
 def _out_channels(stage: nn.Module) -> int:
-    convs = [
-        module
-        for module in stage.modules()
-        if isinstance(module, nn.Conv2d | nn.Conv3d)
-    ]
+    convs = (
+        m for m in stage.modules() if isinstance(m, nn.Conv2d | nn.Conv3d)
+    )
     return max(conv.out_channels for conv in convs)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from safcar_mm.models.layers.temporal import max_over_tracks
@@ -62,3 +63,10 @@ class TrackFeatures(NamedTuple):
         if self.owners is not None:
             update = update.index_select(0, self.owners)
         return self._replace(x=self.x + update)
+
+
+def has_boxes(inputs: Mapping[str, Tensor]) -> Tensor:
+    """``(B * V,)``: whether each view has any box."""
+    if 'box_mask' in inputs:
+        return inputs['box_mask'].flatten(1).any(1)
+    return torch.zeros(len(inputs['imgs']), dtype=torch.bool)

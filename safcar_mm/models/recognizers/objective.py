@@ -7,18 +7,31 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from safcar_mm.models.heads.classifiers import COMBINED
 
-def gather_labels(head: Any, samples: Sequence[Any], logits: Tensor) -> Tensor:
-    """One label, or one multi-hot row, for each view in ``logits``."""
+
+def losses(
+    head: Any, logits: Mapping[str, Tensor], samples: Sequence[Any]
+) -> dict[str, Tensor]:
+    """One loss for each head's logits, and the accuracy of the batch."""
+    combined = logits[COMBINED]
     labels = torch.stack([sample.gt_label for sample in samples])
-    labels = labels.to(logits.device, non_blocking=True)
-    views = logits.shape[-2] // len(samples)
+    labels = labels.to(combined.device, non_blocking=True)
+    views = combined.shape[-2] // len(samples)
     if views > 1:
         labels = labels[:, None].expand(-1, views, -1).flatten(0, 1)
-    return labels.float() if head.multi_class else labels[:, 0]
+    labels = labels.float() if head.multi_class else labels[:, 0]
+    found = {
+        f'loss_{name}': _classification_loss(head, values, labels)
+        for name, values in logits.items()
+        if name != COMBINED or len(logits) == 1
+    }
+    if not head.multi_class:
+        found['top1_acc'] = (combined.argmax(-1) == labels).float().mean()
+    return found
 
 
-def classification_loss(head: Any, logits: Tensor, labels: Tensor) -> Tensor:
+def _classification_loss(head: Any, logits: Tensor, labels: Tensor) -> Tensor:
     """The head's loss, with its label smoothing, averaged over any branches.
 
     ``BaseHead.loss`` would also copy the logits to the host at every step.
@@ -44,13 +57,6 @@ def pool_views(head: Any, logits: Tensor, num_views: int) -> Tensor:
     return logits.softmax(-1).mean(1)
 
 
-def has_boxes(inputs: Mapping[str, Tensor]) -> Tensor:
-    """``(B * V,)``: whether each view has any box."""
-    if 'box_mask' in inputs:
-        return inputs['box_mask'].flatten(1).any(1)
-    return torch.zeros(len(inputs['imgs']), dtype=torch.bool)
-
-
 def check_task(head: Any, sample: Any) -> None:
     """Refuse data whose classes or kind of label the head does not have."""
     names = sample.get('class_names')
@@ -68,33 +74,22 @@ def check_task(head: Any, sample: Any) -> None:
         )
 
 
-def check_scores(scores: Tensor, sample: Any) -> None:
-    """Refuse scores that would count as a prediction of the first class."""
-    if not scores.isfinite().all():
-        raise ValueError(
-            f'The scores of clip {sample.get("clip_id")!r} are not finite. '
-            'Check its boxes with `safcar-mm inspect`; if they are sound, '
-            'the training diverged, so use an earlier checkpoint.'
-        )
-
-
-class PendingScalar:
-    """A loss on its way to the host, for MMEngine's log.
-
-    ``Tensor.item`` would wait for the backward pass and the update queued
-    behind the loss. This waits only for the loss.
-    """
-
-    def __init__(self, value: Tensor) -> None:
-        self._copy = value.detach().to('cpu', non_blocking=True)
-        self._copied = torch.cuda.Event()
-        self._copied.record()
-
-    def numel(self) -> int:
-        return 1
-
-    def item(self) -> float:
-        self._copied.synchronize()
-        return self._copy.item()
-
-    __float__ = item
+def set_scores(samples: Sequence[Any], scores: Mapping[str, Tensor]) -> None:
+    """Give each sample its row of every head's ``(B, classes)`` scores."""
+    scores = {name: values.detach().cpu() for name, values in scores.items()}
+    for row, sample in enumerate(samples):
+        # Clones, because a pickled view would carry its whole batch.
+        own = {name: values[row].clone() for name, values in scores.items()}
+        combined = own.pop(COMBINED)
+        # Such scores would count as a prediction of the first class.
+        if not combined.isfinite().all():
+            raise ValueError(
+                f'The scores of clip {sample.get("clip_id")!r} are not '
+                'finite. Check its boxes with `safcar-mm inspect`; if they '
+                'are sound, the training diverged, so use an earlier '
+                'checkpoint.'
+            )
+        sample.set_pred_score(combined)
+        sample.set_pred_label(combined.argmax(0, keepdim=True))
+        if own:
+            sample.stream_scores = own

@@ -2,9 +2,15 @@
 
 from typing import Any
 
+from mmaction.models import CrossEntropyLoss
 from mmaction.registry import MODELS
 
-from safcar_mm.acceleration.fast_path import accelerate
+from safcar_mm.models.backbones import adapter
+from safcar_mm.models.heads.classifiers import (
+    SummedClassifier,
+    ThreeHeadClassifier,
+)
+from safcar_mm.models.heads.fused_head import FusedHead
 
 
 def preprocessor_config(config: dict | None) -> dict:
@@ -15,23 +21,38 @@ def preprocessor_config(config: dict | None) -> dict:
     return config
 
 
-def build_optional(config: dict | None) -> Any:
-    """A registered model, or ``None`` for no config."""
-    return MODELS.build(config) if config else None
+def build_fusion(
+    neck: dict,
+    fused_head: dict | None,
+    cls_head: dict,
+    backbone: Any,
+    si_head: Any,
+) -> tuple[Any, FusedHead | None]:
+    """The neck and any third head, as wide as the two streams."""
+    widths = adapter.stage_channels(backbone) or [[cls_head['in_channels']]]
+    fusion = MODELS.build(
+        dict(neck, si_channels=si_head.channels, video_channels=widths)
+    )
+    if fused_head is None:
+        return fusion, None
+    channels = si_head.in_channels, sum(map(sum, widths[-2:]))
+    return fusion, FusedHead(cls_head['num_classes'], *channels, **fused_head)
 
 
-def build_backbone(config: dict | None) -> Any:
-    """A backbone on the fast path, or ``None`` for no config."""
-    if not config:
-        return None
-    backbone = MODELS.build(config)
-    if getattr(backbone, 'pretrained2d', False) and not backbone.pretrained:
-        # TSM and Swin would try to load the file `None`.
-        backbone.pretrained2d = False
-    accelerate(backbone)
-    # This applies `frozen_stages`, before an optimizer or a wrapper is built.
-    backbone.train()
-    return backbone
+def choose_classifier(model: Any) -> SummedClassifier:
+    """The classifier that a recognizer's heads make."""
+    head = model.head
+    if head.multi_class and isinstance(head.loss_cls, CrossEntropyLoss):
+        raise ValueError(
+            'multi_class=True needs a loss over sigmoids: '
+            "loss_cls=dict(type='BCELossWithLogits')."
+        )
+    if model.fused_head is None:
+        return SummedClassifier(model.si_head, model.cls_head)
+    last_but_one = range(len(adapter.residual_stages(model.backbone)))[-2:-1]
+    return ThreeHeadClassifier(
+        model.si_head, model.cls_head, last_but_one, model.fused_head
+    )
 
 
 def check(

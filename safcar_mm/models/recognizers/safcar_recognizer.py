@@ -1,40 +1,37 @@
 """The recognizer."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import reduce
+from itertools import chain
 from typing import Any
 
-import torch
-from mmaction.models import CrossEntropyLoss
 from mmaction.registry import MODELS
 from mmaction.structures import ActionDataSample
-from mmengine.dist import get_world_size
-from torch import Tensor, nn
+from torch import Tensor
 
-from safcar_mm.acceleration.fast_path import run_compiled
-from safcar_mm.acceleration.hardware import resolve_precision
-from safcar_mm.models.backbones import adapter
+from safcar_mm.acceleration.chunking import run_in_chunks
+from safcar_mm.acceleration.gpu_training import GraphCompiler, PendingScalar
+from safcar_mm.acceleration.hardware import autocast, resolve_precision
+from safcar_mm.models.backbones.adapter import VideoStream, build_backbone
 from safcar_mm.models.encoders.box_inputs import BoxInputs
-from safcar_mm.models.heads.fused_head import FusedHead
+from safcar_mm.models.freezing import freeze_all_but, hold_frozen_parts
+from safcar_mm.models.heads.classifiers import COMBINED, Logits
+from safcar_mm.models.necks.fused_pass import FusedPass, StreamFeatures
 from safcar_mm.models.recognizers import objective, parts
 from safcar_mm.models.recognizers.checkpoint_guard import CheckpointGuard
-from safcar_mm.models.recognizers.two_stream import FusedPass, StreamFeatures
 
 Inputs = Mapping[str, Tensor]
-# The key of the logits that the prediction is made from.
-COMBINED = 'cls'
-# Enough to keep a CPU's matrix products efficient; more overflow its caches.
-_CPU_PIXELS_AT_ONCE = 8 * 224 * 224
+Samples = Sequence[ActionDataSample]
 
 
 @MODELS.register_module()
 class SAFCARRecognizer(CheckpointGuard):
     """Recognises actions from video, box tracks or both.
 
-    As in the paper, the classifier is linear in the pooled features of both
-    pathways. Its video half is ``cls_head`` and its box half is in
-    ``si_head``, so that MMAction2's checkpoints load unchanged.
+    ::
+
+        boxes  -> si_head  --+
+                             +-- neck -> classifier -> logits
+        pixels -> backbone --+
 
     Args:
         backbone: Any MMAction2 backbone. Leave it out for boxes alone.
@@ -75,94 +72,41 @@ class SAFCARRecognizer(CheckpointGuard):
     ) -> None:
         super().__init__(parts.preprocessor_config(data_preprocessor))
         parts.check(backbone, cls_head, si_head, neck, fused_head)
+        self.backbone: Any = build_backbone(backbone) if backbone else None
+        if si_head and cls_head:
+            si_head = {'num_classes': cls_head['num_classes'], **si_head}
+        self.si_head = MODELS.build(si_head) if si_head else None
+        self.neck, self.fused_head = None, None
+        if neck and cls_head:
+            self.neck, self.fused_head = parts.build_fusion(
+                neck, fused_head, cls_head, self.backbone, self.si_head
+            )
+        # Built last: TSM's optimizer policy takes the last linear layer for
+        # the classifier.
+        self.cls_head: Any = MODELS.build(cls_head) if cls_head else None
+        self.classifier = parts.choose_classifier(self)
+        self.video_stream = VideoStream(
+            self.backbone,
+            self.data_preprocessor.format_shape,
+            GraphCompiler(compile_backbone),
+        )
+
         resolve_precision(precision, 'cpu')
         self.precision = precision
         self.max_testing_views = (test_cfg or {}).get('max_testing_views')
-        self.backbone: Any = parts.build_backbone(backbone)
-        if si_head and cls_head:
-            si_head = {'num_classes': cls_head['num_classes'], **si_head}
-        self.si_head = parts.build_optional(si_head)
-        self.neck: Any = None
-        self.fused_head: Any = None
-        self._watched_stages: list[int] = []
-        if neck and cls_head:
-            self._build_fusion(neck, fused_head, cls_head)
-        # Built last: TSM's optimizer policy takes the last linear layer for
-        # the classifier.
-        self.cls_head: Any = parts.build_optional(cls_head)
-        if self.head.multi_class and isinstance(
-            self.head.loss_cls, CrossEntropyLoss
-        ):
-            raise ValueError(
-                'multi_class=True needs a loss over sigmoids: '
-                "loss_cls=dict(type='BCELossWithLogits')."
-            )
-        self.compile_backbone = compile_backbone
-        self._compiled_shape: torch.Size | None = None
         self.freeze_features = freeze_features
         if freeze_features:
-            self.requires_grad_(False)
-            for classifiers in self.classifiers().values():
-                for classifier in classifiers:
-                    classifier.requires_grad_(True)
-
-    def _build_fusion(
-        self, neck: dict, fused_head: dict | None, cls_head: dict
-    ) -> None:
-        widths = adapter.stage_channels(self.backbone)
-        widths = widths or [[cls_head['in_channels']]]
-        self.neck = MODELS.build(
-            dict(
-                neck, si_channels=self.si_head.channels, video_channels=widths
-            )
-        )
-        if fused_head is not None:
-            self._watched_stages = list(range(len(widths)))[-2:-1]
-            self.fused_head = FusedHead(
-                cls_head['num_classes'],
-                self.si_head.in_channels,
-                sum(map(sum, widths[-2:])),
-                **fused_head,
-            )
+            freeze_all_but(self, chain(*self.classifier.layers().values()))
 
     @property
     def head(self) -> Any:
         """The head whose loss and view pooling apply to every stream."""
         return self.cls_head or self.si_head
 
-    def classifiers(self) -> dict[str, list[nn.Linear]]:
-        """For each set of logits, the linear layers that sum to it."""
-        if self.fused_head:
-            return {
-                'boxes': self.si_head.classifiers(),
-                'video': [self.cls_head.fc_cls],
-                'fused': [self.fused_head.fc_cls],
-            }
-        video = [self.cls_head.fc_cls] if self.cls_head else []
-        boxes = self.si_head.classifiers() if self.si_head else []
-        return {COMBINED: video + boxes}
-
-    def train(self, mode: bool = True) -> 'SAFCARRecognizer':
-        super().train(mode)
-        if self.freeze_features:
-            encoder = self.si_head and self.si_head.encoder
-            norm = self.fused_head and self.fused_head.norm
-            for part in filter(
-                None, (self.backbone, self.neck, encoder, norm)
-            ):
-                part.eval()
-        return self
-
-    def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
-        if getattr(optim_wrapper, '_accumulative_counts', 1) > 1:
-            # Replaying a CUDA graph overwrites the gradients of the last step.
-            self.compile_backbone = False
-        return super().train_step(data, optim_wrapper)
-
     def forward(
         self,
         inputs: Inputs,
-        data_samples: Sequence[ActionDataSample] | None = None,
+        data_samples: Samples | None = None,
         mode: str = 'tensor',
         stage: str = 'backbone',
     ) -> Any:
@@ -194,64 +138,57 @@ class SAFCARRecognizer(CheckpointGuard):
         self, inputs: Inputs
     ) -> tuple[StreamFeatures, StreamFeatures]:
         """The streams' features, before and after late fusion."""
-        pixels, boxes = self._streams(inputs)
-        features = StreamFeatures(None, None)
-        if pixels is not None:
-            with self._autocast(pixels.device):
-                if boxes is not None:
-                    fused_pass = FusedPass(self.si_head, self.neck, boxes)
-                    return fused_pass.run(
-                        self.backbone,
-                        self._run_backbone,
-                        pixels,
-                        self._watched_stages,
-                    )
-                features = StreamFeatures(self._run_backbone(pixels), None)
-        elif boxes is not None:
-            tracks = self.si_head.encode(boxes)
-            features = StreamFeatures(
-                None, tracks.tokens(), summary=tracks.summary
-            )
-        return features, features
+        self._check_streams(inputs)
+        if not (self.backbone and 'imgs' in inputs):
+            tracks = self.si_head.encode(BoxInputs.from_inputs(inputs))
+            boxes = StreamFeatures(None, tracks.tokens(), (), tracks.summary)
+            return boxes, boxes
+        clips = inputs['imgs']
+        with autocast(self.precision, clips.device):
+            if not (self.si_head and 'boxes' in inputs):
+                video = StreamFeatures(self.video_stream(clips), None)
+                return video, video
+            return FusedPass(
+                self.si_head, self.neck, BoxInputs.from_inputs(inputs)
+            ).run(self.video_stream, clips, self.classifier.watched_stages)
 
-    def logits(
-        self, inputs: Inputs, *, by_branch: bool = False
-    ) -> dict[str, Tensor]:
+    def logits(self, inputs: Inputs, *, by_branch: bool = False) -> Logits:
         """``(B * V, classes)`` logits: ``cls``, and each head's if several.
 
         With ``by_branch``, those that ``si_head`` has a part in get a first
         axis for its branches.
         """
-        separate, fused = self.extract_feat(inputs)
-        features = separate if self.fused_head else fused
-        logits = {}
-        if features.boxes is not None:
-            classify = (
-                self.si_head.branch_logits if by_branch else self.si_head
-            )
-            logits['boxes'] = classify(
-                features.boxes, features.summary
-            ).float()
-        if features.video is not None:
-            num_clips, num_frames = inputs['imgs'].shape[:2]
-            video = adapter.edit_features(
-                features.video, num_clips, lambda _, grid: grid.float()
-            )
-            logits['video'] = self.cls_head(video, num_segs=num_frames).float()
-        if not self.fused_head or len(logits) == 1:
-            return {COMBINED: reduce(torch.add, logits.values())}
-        logits['fused'] = self.fused_head(
-            self.si_head.pool(fused.boxes), fused.grids, inputs
-        ).float()
-        logits[COMBINED] = self.combine(logits, objective.has_boxes(inputs))
-        return logits
+        return self.classifier(*self.extract_feat(inputs), inputs, by_branch)
 
-    def combine(self, logits: dict[str, Tensor], has_boxes: Tensor) -> Tensor:
-        """One set of logits from those of :meth:`classifiers`."""
-        if not self.fused_head:
-            return logits[COMBINED]
-        combined = (logits['boxes'] + logits['video'] + logits['fused']) / 3
-        return torch.where(has_boxes[:, None], combined, logits['video'])
+    def probabilities(self, inputs: Inputs, num_views: int) -> Logits:
+        """:meth:`logits` as ``(B, classes)`` scores, pooled over views."""
+        logits = run_in_chunks(self.logits, inputs, self.max_testing_views)
+        return {
+            name: objective.pool_views(self.head, values, num_views)
+            for name, values in logits.items()
+        }
+
+    def predict(self, inputs: Inputs, data_samples: Samples) -> Samples:
+        """Set ``pred_score``, ``pred_label`` and each head's scores."""
+        self.check_ready_to_predict(data_samples[0])
+        objective.check_task(self.head, data_samples[0])
+        views = len(next(iter(inputs.values()))) // len(data_samples)
+        objective.set_scores(data_samples, self.probabilities(inputs, views))
+        return data_samples
+
+    def loss(self, inputs: Inputs, data_samples: Samples) -> dict[str, Tensor]:
+        """One loss for each head, and the accuracy of the batch."""
+        self.start_training(data_samples[0])
+        logits = self.logits(inputs, by_branch=True)
+        return objective.losses(self.head, logits, data_samples)
+
+    def box_loss(self, inputs: Inputs, data_samples: Samples) -> Tensor:
+        """The loss of the SI pathway alone, for a warm start."""
+        self.start_training(data_samples[0])
+        tracks = self.si_head.encode(BoxInputs.from_inputs(inputs))
+        logits = self.si_head.branch_logits(tracks.tokens(), tracks.summary)
+        losses = objective.losses(self.head, {COMBINED: logits}, data_samples)
+        return losses[f'loss_{COMBINED}']
 
     def start_training(self, sample: ActionDataSample) -> None:
         """Check the data and any frozen weights; take the data's names."""
@@ -263,129 +200,31 @@ class SAFCARRecognizer(CheckpointGuard):
         )
         self.adopt_names(sample, frozen)
 
-    def loss(
-        self, inputs: Inputs, data_samples: Sequence[ActionDataSample]
-    ) -> dict[str, Tensor]:
-        """One loss for each head, and the accuracy of the batch."""
-        self.start_training(data_samples[0])
-        logits = self.logits(inputs, by_branch=True)
-        combined = logits[COMBINED]
-        labels = objective.gather_labels(self.head, data_samples, combined)
-        losses = {
-            f'loss_{name}': objective.classification_loss(
-                self.head, values, labels
-            )
-            for name, values in logits.items()
-            if name != COMBINED or len(logits) == 1
-        }
-        if not self.head.multi_class:
-            losses['top1_acc'] = (combined.argmax(-1) == labels).float().mean()
-        return losses
+    def train(self, mode: bool = True) -> 'SAFCARRecognizer':
+        super().train(mode)
+        if self.freeze_features and mode:
+            hold_frozen_parts(self)
+        return self
 
-    def box_loss(
-        self, inputs: Inputs, data_samples: Sequence[ActionDataSample]
-    ) -> Tensor:
-        """The loss of the SI pathway alone, for a warm start."""
-        self.start_training(data_samples[0])
-        tracks = self.si_head.encode(BoxInputs.from_inputs(inputs))
-        logits = self.si_head.branch_logits(tracks.tokens(), tracks.summary)
-        labels = objective.gather_labels(self.head, data_samples, logits)
-        return objective.classification_loss(self.head, logits, labels)
+    def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
+        self.video_stream.compiler.allow_for(optim_wrapper)
+        return super().train_step(data, optim_wrapper)
 
     def parse_losses(self, losses: dict[str, Tensor]) -> tuple[Tensor, dict]:
-        loss, log_vars = super().parse_losses(losses)
+        loss, log = super().parse_losses(losses)
         if loss.is_cuda:
-            log_vars = {
-                name: objective.PendingScalar(value)
-                for name, value in log_vars.items()
-            }
-        return loss, log_vars
+            log = {name: PendingScalar(value) for name, value in log.items()}
+        return loss, log
 
-    def probabilities(
-        self, inputs: Inputs, num_views: int
-    ) -> dict[str, Tensor]:
-        """:meth:`logits` as ``(B, classes)`` scores, pooled over views."""
-        first = next(iter(inputs.values()))
-        step = self.max_testing_views or _views_at_once(inputs)
-        chunks = [
-            self.logits({k: v[i : i + step] for k, v in inputs.items()})
-            for i in range(0, len(first), step)
-        ]
-        return {
-            name: objective.pool_views(
-                self.head, torch.cat([c[name] for c in chunks]), num_views
-            )
-            for name in chunks[0]
-        }
-
-    def predict(
-        self, inputs: Inputs, data_samples: Sequence[ActionDataSample]
-    ) -> Sequence[ActionDataSample]:
-        """Set ``pred_score``, ``pred_label`` and each head's scores."""
-        self.check_ready_to_predict(data_samples[0])
-        objective.check_task(self.head, data_samples[0])
-        num_views = len(next(iter(inputs.values()))) // len(data_samples)
-        scores = {
-            name: values.detach().cpu()
-            for name, values in self.probabilities(inputs, num_views).items()
-        }
-        combined = scores.pop(COMBINED)
-        for row, sample in enumerate(data_samples):
-            objective.check_scores(combined[row], sample)
-            # Clones, because a pickled view would carry its whole batch.
-            sample.set_pred_score(combined[row].clone())
-            sample.set_pred_label(combined[row].argmax(0, keepdim=True))
-            if scores:
-                sample.stream_scores = {
-                    name: values[row].clone()
-                    for name, values in scores.items()
-                }
-        return data_samples
-
-    def _streams(
-        self, inputs: Inputs
-    ) -> tuple[Tensor | None, BoxInputs | None]:
+    def _check_streams(self, inputs: Inputs) -> None:
         readers = {'imgs': self.backbone, 'boxes': self.si_head}
         wanted = {key for key, reader in readers.items() if reader}
-        given = wanted & inputs.keys()
-        if not given or (given != wanted and not self.fused_head):
+        missing = wanted - inputs.keys()
+        if missing == wanted or (
+            missing and self.classifier.needs_every_stream
+        ):
             raise ValueError(
-                f'The model needs {" and ".join(sorted(wanted - given))}, '
-                'which the pipeline did not load. LoadClipFrames loads imgs '
-                'and LoadBoxTracks loads boxes.'
+                f'The model needs {" and ".join(sorted(missing))}, which the '
+                'pipeline did not load. LoadClipFrames loads imgs and '
+                'LoadBoxTracks loads boxes.'
             )
-        boxes = BoxInputs.from_inputs(inputs) if 'boxes' in given else None
-        if 'imgs' not in given:
-            return None, boxes
-        clips = inputs['imgs']
-        for name in ('backbone', 'cls_head'):
-            # Another count would shift or average across different videos.
-            expected = getattr(getattr(self, name), 'num_segments', None)
-            if expected not in (None, clips.shape[1]):
-                raise ValueError(
-                    f'The pipeline samples {clips.shape[1]} frames and '
-                    f'{name}.num_segments is {expected}. Make them agree.'
-                )
-        format_shape = self.data_preprocessor.format_shape
-        return adapter.arrange_clips(clips, format_shape), boxes
-
-    def _run_backbone(self, pixels: Tensor) -> Any:
-        wanted = self.compile_backbone and self.backbone.training
-        if wanted and pixels.is_cuda and get_world_size() == 1:
-            self._compiled_shape = self._compiled_shape or pixels.shape
-            # An epoch's last, smaller batch would compile again.
-            if pixels.shape == self._compiled_shape:
-                return run_compiled(self.backbone, pixels)
-        return self.backbone(pixels)
-
-    def _autocast(self, device: torch.device) -> AbstractContextManager:
-        dtype = resolve_precision(self.precision, device)
-        if dtype == torch.float32:
-            return nullcontext()
-        return torch.autocast(device.type, dtype)
-
-
-def _views_at_once(inputs: Inputs) -> int:
-    if 'imgs' in inputs and inputs['imgs'].is_cpu:
-        return max(1, _CPU_PIXELS_AT_ONCE // inputs['imgs'].shape[1:4].numel())
-    return len(next(iter(inputs.values())))

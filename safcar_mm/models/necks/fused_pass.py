@@ -1,6 +1,6 @@
 """The forward pass through both pathways and the fusion between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from safcar_mm.models.backbones.adapter import (
     LAST_STAGE,
+    VideoStream,
     edit_features,
     editing_stages,
 )
@@ -38,25 +39,19 @@ class FusedPass:
     def __init__(self, si_head: Any, neck: Any, boxes: BoxInputs) -> None:
         self.si_head = si_head
         self.neck = neck
-        self.num_clips = boxes.boxes.shape[0]
         self.device_type = boxes.boxes.device.type
         self.stages_run = 0
         with self._float32():
             self.features = si_head.embed(boxes)
 
     def run(
-        self,
-        backbone: Any,
-        run_whole: Callable[[Tensor], Any],
-        pixels: Tensor,
-        watched: Sequence[int],
+        self, stream: VideoStream, clips: Tensor, watched: Sequence[int]
     ) -> tuple[StreamFeatures, StreamFeatures]:
         """Both pathways' outputs, before and after late fusion.
 
         The outputs of the ``watched`` stages of the backbone are kept too.
-        ``run_whole`` runs the backbone when no inner stage is needed.
         """
-        grids = []
+        num_clips, grids = clips.shape[0], []
 
         def visit(stage: int, pathway: int, grid: Tensor) -> Tensor:
             if stage in self.neck.stages:
@@ -66,13 +61,11 @@ class FusedPass:
             return grid
 
         inner = sorted({*self.neck.stages, *watched} - {LAST_STAGE})
-        with editing_stages(backbone, inner, self.num_clips, visit):
-            video = backbone(pixels) if inner else run_whole(pixels)
+        with editing_stages(stream.backbone, inner, num_clips, visit):
+            video = stream(clips)
         summary = self.features.summary
         separate = StreamFeatures(video, self._tokens(), summary=summary)
-        video = edit_features(
-            video, self.num_clips, partial(visit, LAST_STAGE)
-        )
+        video = edit_features(video, num_clips, partial(visit, LAST_STAGE))
         return separate, StreamFeatures(video, self._tokens(), grids, summary)
 
     def _fuse(self, stage: int, pathway: int, grid: Tensor) -> Tensor:
