@@ -11,6 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from safcar_mm.clips.lists import read_clips
+from safcar_mm.files.whole import check_target
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder, videos_at
 
@@ -68,10 +69,7 @@ def detect_videos(
         overwrite: Replace ``out`` if it exists.
     """
     out = Path(out)
-    if out.is_dir() or (out.exists() and not overwrite):
-        raise FileExistsError(
-            f'{out} already exists; choose another name or pass --overwrite'
-        )
+    check_target(out, overwrite)
     paths, failures = _find_videos(Path(videos), clips, split, shard)
 
     # The checks above answer without waiting for PyTorch.
@@ -139,8 +137,8 @@ def _find_videos(
             raise ValueError(f'The split {split!r} needs a clip table.')
         found = videos_at(videos)
         return dict(list(found.items())[index::count]), {}
-    rows, finder = read_clips(Path(clips)), VideoFinder(videos)
-    ids = {clip.video for clip in (rows.select(split) if split else rows)}
+    ids = read_clips(Path(clips)).select(split or None).videos.distinct()
+    finder = VideoFinder(videos)
     paths, failures = {}, {}
     for video_id in sorted(ids)[index::count]:
         try:

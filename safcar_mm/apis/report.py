@@ -40,8 +40,7 @@ def object_groupings(
     tested = listed.take([rows[name] for name in dump.clip_ids])
     groupings = {'objects': list(map(split_names, tested.column(noun)))}
     if train_path or 'train' in listed.splits:
-        train = read_clips(train_path) if train_path else listed
-        train = train.select('train' if train.splits else None)
+        train = (read_clips(train_path) if train_path else listed).training()
         seen = set().union(*verb_noun_pairs(train, verb, noun))
         groupings['pairs'] = [
             ('seen' if pairs <= seen else 'unseen',) if pairs else ()

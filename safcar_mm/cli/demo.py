@@ -2,14 +2,16 @@
 
 import argparse
 import shlex
-from pathlib import Path
 
+from safcar_mm.cli.arguments import add_output
 from safcar_mm.demo import SIZES, generate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add('--out', default='safcar_demo', help='folder (default: %(default)s)')
+    add_output(
+        parser, 'DIR', default='safcar_demo', help='default: %(default)s'
+    )
     add(
         '--data-only',
         action='store_true',
@@ -21,11 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default='full',
         help='tiny checks an installation, and is too small to learn from',
     )
-    add('--overwrite', action='store_true', help="replace the demo's files")
 
 
 def run(args: argparse.Namespace) -> None:
-    out = Path(args.out)
+    out = args.out
     if args.data_only:
         generate(out, size=args.size, overwrite=args.overwrite)
         print(f'Wrote videos/, tracks.csv and clips.csv in {out}.')

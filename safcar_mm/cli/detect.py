@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from safcar_mm.apis.detect import detect_videos
+from safcar_mm.cli.arguments import add_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('config', help='MMDetection config: a path, a name or mmdet::PATH')
     add('checkpoint', help="the detector's weights")
     add('videos', help='a video, a folder of frames, or a folder of either')
-    add('--out', required=True, help='the track store to write')
+    add_output(parser, 'STORE', help='the track store to write')
     add('--clips', help='only the videos that this clip table names')
     add('--split', help='only this split of --clips')
     add('--classes', nargs='+', help='classes to keep (default: all)')
@@ -48,7 +49,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=('I', 'N'),
         help='do only share I of N, from 0; a last run without it gathers',
     )
-    add('--overwrite', action='store_true', help='replace an existing store')
 
 
 def run(args: argparse.Namespace) -> int:

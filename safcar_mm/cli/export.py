@@ -3,6 +3,7 @@
 import argparse
 
 from safcar_mm.apis.export import export_coco, export_csv
+from safcar_mm.cli.arguments import add_output
 
 _COCO_OPTIONS = ('clips', 'split', 'videos', 'stride', 'hand_object')
 
@@ -10,24 +11,15 @@ _COCO_OPTIONS = ('clips', 'split', 'videos', 'stride', 'hand_object')
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('store', metavar='STORE')
     parser.add_argument('--format', required=True, choices=('csv', 'coco'))
-    parser.add_argument('--out', required=True, metavar='FILE')
-    parser.add_argument(
-        '--overwrite', action='store_true', help='replace existing files'
-    )
-    coco = parser.add_argument_group(
+    add_output(parser, 'FILE')
+    add = parser.add_argument_group(
         'coco, for fine-tuning a detector', argument_default=argparse.SUPPRESS
-    )
-    coco.add_argument(
-        '--clips', metavar='TABLE', help='clip list to export (required)'
-    )
-    coco.add_argument('--split', help='its split to export (default: train)')
-    coco.add_argument(
-        '--videos', metavar='DIR', help='also write the frames, as JPEGs'
-    )
-    coco.add_argument(
-        '--stride', type=int, metavar='N', help='every Nth annotated frame'
-    )
-    coco.add_argument(
+    ).add_argument
+    add('--clips', metavar='TABLE', help='clip list to export (required)')
+    add('--split', help='its split to export (default: train)')
+    add('--videos', metavar='DIR', help='also write the frames, as JPEGs')
+    add('--stride', type=int, metavar='N', help='every Nth annotated frame')
+    add(
         '--hand-object',
         action='store_true',
         help='merge every category but "hand" into "object"',

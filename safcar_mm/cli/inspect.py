@@ -6,12 +6,13 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
+from safcar_mm.cli.arguments import add_output
 from safcar_mm.clips.checks.inspection import inspect_data
 from safcar_mm.clips.lists import read_clips
 from safcar_mm.clips.problems import Inspection
 from safcar_mm.clips.resolving import stored_ids
 from safcar_mm.tracks import TrackStore
-from safcar_mm.video import VideoFinder, open_video
+from safcar_mm.video import VideoFinder
 
 _NAMES_SHOWN = 8
 
@@ -24,8 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--videos', type=Path, help='folder of videos or of frame folders')
     add('--json', action='store_true', help='print JSON')
     add('--draw', metavar='VIDEO_ID', help='draw the boxes of one video')
-    add('--out', type=Path, help='where --draw writes')
-    add('--overwrite', action='store_true', help='replace --out')
+    add_output(parser, 'FILE', default=None, help='where --draw writes')
 
 
 def run(args: argparse.Namespace) -> int:
@@ -55,7 +55,7 @@ def _draw(store: TrackStore, args: argparse.Namespace) -> None:
             f'{store.path} has no video {args.draw!r}; give one of its ids, '
             f'such as {next(iter(store), None)!r}'
         )
-    video = open_video(VideoFinder(args.videos).find(name))
+    video = VideoFinder(args.videos).open(name)
     draw_video(video, store[name], args.out, overwrite=args.overwrite)
     print(f'Wrote {args.out}')
 

@@ -1,7 +1,7 @@
 """Labelled clips, held as columns."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, overload
@@ -9,6 +9,8 @@ from typing import NamedTuple, overload
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
+
+from safcar_mm.tracks.record import MAX_FRAMES, BoxTracks
 
 SPLITS = ('train', 'val', 'test')
 # Marks a number, or a split, that the list does not give.
@@ -57,6 +59,10 @@ class Clip:
         if self.start is None and self.end is None:
             return video
         return f'{video}:{self.start or 0}-{self.end or ""}'
+
+    def rows_in(self, tracks: BoxTracks) -> slice:
+        """The rows of its video's boxes that lie inside it."""
+        return tracks.rows_between(self.start or 0, self.end or MAX_FRAMES)
 
 
 class TextColumn(NamedTuple):
@@ -175,7 +181,7 @@ class ClipList(Sequence[Clip]):
             None if end == UNSET else end,
             None if split == UNSET else SPLITS[split],
             None if width == UNSET else (width, height),
-            _Cells(self.extra, row),
+            {name: text.cell(row) for name, text in self.extra.items()},
             None if math.isnan(start_time) else start_time,
             None if math.isnan(end_time) else end_time,
             self.listed_as.cell(row) if self.listed_as else None,
@@ -203,6 +209,10 @@ class ClipList(Sequence[Clip]):
         return self.take(
             np.flatnonzero(self.split_codes == SPLITS.index(split))
         )
+
+    def training(self) -> 'ClipList':
+        """The ``train`` clips; all of them without a split column."""
+        return self.select('train' if self.splits else None)
 
     def take(self, rows: ArrayLike) -> 'ClipList':
         """The clips at these indices, with the same classes."""
@@ -233,6 +243,13 @@ class ClipList(Sequence[Clip]):
         codes, values = columns[name]
         return values.take(codes).to_pylist()
 
+    def rows_by_video(self) -> dict[str, list[int]]:
+        """For each video, the indices of its clips."""
+        rows: dict[str, list[int]] = {}
+        for row, name in enumerate(self.column('video')):
+            rows.setdefault(name, []).append(row)
+        return rows
+
     def rows_by_class(self) -> dict[str, list[int]]:
         """For each class, the indices of the clips that have it."""
         rows: dict[str, list[int]] = {name: [] for name in self.classes}
@@ -245,27 +262,3 @@ class ClipList(Sequence[Clip]):
 def split_names(cell: str) -> tuple[str, ...]:
     """The distinct names that a cell joins with ``;``."""
     return tuple(dict.fromkeys(filter(None, map(str.strip, cell.split(';')))))
-
-
-class _Cells(Mapping[str, str]):
-    """One row of the other columns, decoded only if it is read."""
-
-    __slots__ = ('_columns', '_row')
-
-    def __init__(self, columns: Mapping[str, TextColumn], row: int) -> None:
-        self._columns, self._row = columns, row
-
-    def __getitem__(self, name: str) -> str:
-        return self._columns[name].cell(self._row)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-    def __reduce__(self) -> tuple:
-        return dict, (dict(self),)

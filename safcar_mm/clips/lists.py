@@ -32,16 +32,6 @@ from safcar_mm.files.tables import Table, read_bytes, read_table, write_table
 from safcar_mm.files.whole import whole_file
 from safcar_mm.tracks.record import MAX_SIDE
 
-__all__ = [
-    'Clip',
-    'ClipList',
-    'read_classes',
-    'read_clips',
-    'write_classes',
-    'write_clips',
-    'write_split',
-]
-
 _REQUIRED = ('video', 'label')
 _SPANS = ('start', 'end', 'start_time', 'end_time')
 _OPTIONAL = ('split', 'width', 'height')
@@ -175,10 +165,8 @@ def _read_clip_table(path: Path) -> tuple[ClipList, Place]:
     table.require_filled('video')
     spans = read_spans(table)
     sizes = number_pairs(table, ['width', 'height'], 1, MAX_SIDE)
-    if (lone := (sizes == UNSET).sum(axis=1) == 1).any():
-        raise table.error(
-            int(lone.argmax()), 'width', 'and height must be given together'
-        )
+    lone = (sizes == UNSET).sum(axis=1) == 1
+    table.refuse(lone, 'width', 'and height must be given together')
     codes, labels = table.codes('label')
     clips = ClipList.of_whole_videos(
         path,
@@ -191,26 +179,24 @@ def _read_clip_table(path: Path) -> tuple[ClipList, Place]:
             if name not in (*_REQUIRED, *spans.columns, *_OPTIONAL)
         },
     )
-    return (
-        replace(
-            clips,
-            spans=spans.frames,
-            times=spans.times,
-            says_frames=any('frame' in name for name in spans.columns),
-            sizes_wh=sizes,
-            split_codes=_splits(table),
-        ),
-        lambda row: f'line {table.lines[row]}',
+    clips = replace(
+        clips,
+        spans=spans.frames,
+        times=spans.times,
+        says_frames=any('frame' in name for name in spans.columns),
+        sizes_wh=sizes,
+        split_codes=_splits(table),
     )
+    return clips, lambda row: f'line {table.lines[row]}'
 
 
 def _splits(table: Table) -> NDArray[np.int8]:
     codes, names = table.codes('split')
     known = [_SPLIT_CODES.get(name.lower(), UNSET) for name in names]
     splits = np.array(known, np.int8)[codes]
-    if any(names) and UNSET in known:
-        raise table.error(
-            int(splits.argmin()), 'split', 'is none of train, val and test'
+    if any(names):
+        table.refuse(
+            splits == UNSET, 'split', 'is none of train, val and test'
         )
     return splits
 

@@ -1,6 +1,7 @@
 """Looking at a sample of a list's clips, as a model will get them."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -17,10 +18,11 @@ _CLIPS_PROFILED = 200
 _RATES_SAMPLED = 8
 
 
+@dataclass
 class ClipObserver:
     """Finds the span, size, rate and boxes of clips that have been checked.
 
-    Args:
+    Attributes:
         clips: What `check_before_training` returned.
         store: Their boxes, if there are any.
         finder: Their videos, if there are any.
@@ -28,18 +30,14 @@ class ClipObserver:
         default_size_wh: The frame size where nothing else gives it.
     """
 
-    def __init__(
-        self,
-        clips: ClipList,
-        store: TrackStore | None,
-        finder: VideoFinder | None,
-        *,
-        pixels: bool,
-        default_size_wh: tuple[int, int] | None = None,
-    ) -> None:
-        self.clips, self.store, self.finder = clips, store, finder
-        self.pixels = pixels and finder is not None
-        self.default_size_wh = default_size_wh
+    clips: ClipList
+    store: TrackStore | None
+    finder: VideoFinder | None
+    pixels: bool
+    default_size_wh: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        self.pixels = self.pixels and self.finder is not None
         self._open = lru_cache(_CLIPS_PROFILED)(open_video)
 
     def video(self, row: int) -> Video:
@@ -53,8 +51,7 @@ class ClipObserver:
         tracks = None if self.store is None else self.store[clip.video]
         size_wh, length, fps = clip.size_wh, 1, None
         if tracks is not None:
-            if not size_wh and tracks.width and tracks.height:
-                size_wh = tracks.width, tracks.height
+            size_wh = size_wh or tracks.size_wh
             length, fps = annotated_length(tracks), tracks.fps
         if self.finder and (self.pixels or not size_wh):
             video = self.video(row)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 _VIDEOS_NAMED = 50
@@ -61,12 +62,19 @@ class Inspection:
         problem.videos += videos
 
     @contextmanager
-    def checking(self, kind: str, *videos: str) -> Iterator[None]:
-        """Record what a check raises as an error, and carry on."""
+    def checking(
+        self,
+        kind: str,
+        *videos: str,
+        severity: str = 'error',
+        file: str | Path = '',
+    ) -> Iterator[None]:
+        """Record what a check raises, after any ``file``, and carry on."""
         try:
             yield
         except (ValueError, OSError) as error:
-            self.add('error', kind, str(error), videos)
+            message = f'{file}: {error}' if file else str(error)
+            self.add(severity, kind, message, videos)
 
 
 def and_more(items: Sized) -> str:

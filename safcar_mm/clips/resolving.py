@@ -1,7 +1,7 @@
 """From a clip list's ids and times to the store's ids and frame numbers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -81,8 +81,8 @@ def in_frames(
         tracks = None if store is None else store.get(name)
         return None if tracks is None else tracks.fps
 
-    sources: list[Callable] = [of_video, of_store]
-    first, second = sources[:: 1 if len(names) <= MOST_VIDEOS_OPENED else -1]
+    few = len(names) <= MOST_VIDEOS_OPENED
+    first, second = (of_video, of_store) if few else (of_store, of_video)
     progress = tqdm(names, 'frame rates', disable=None, delay=2)
     rates = np.array([first(n) or second(n) for n in progress], float)
     if unknown := [names[i] for i in np.flatnonzero(np.isnan(rates))]:

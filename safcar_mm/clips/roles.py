@@ -1,14 +1,12 @@
 """Which box categories a model may tell apart without learning a shortcut."""
 
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 
-from safcar_mm.clips.clip_list import ClipList
+from safcar_mm.clips.clip_list import Clip, ClipList
 from safcar_mm.clips.observing import spread_by_class
 from safcar_mm.tracks import TrackStore
-from safcar_mm.tracks.record import MAX_FRAMES
 
 _CLIPS_A_CLASS = 100
 _MAX_ROLES = 64
@@ -17,31 +15,23 @@ _LEAST_SHARE = 0.5
 _EXCEPTIONS = 0.1
 
 
-class Categories(NamedTuple):
-    """The categories of the training clips, in lower case.
+def find_roles(
+    clips: ClipList, store: TrackStore
+) -> tuple[list[str], list[str]]:
+    """Sort the categories of training clips, in lower case, into two lists.
 
-    Attributes:
-        roles: They occur across the classes, as a hand or a person does.
-        giveaways: The others, commonest first. Their presence says something
-            about the label, and would mislead on new objects.
+    Roles occur across the classes, as a hand or a person does. The others,
+    commonest first, give the label away, and would mislead on new objects.
     """
-
-    roles: list[str]
-    giveaways: list[str]
-
-
-def find_roles(clips: ClipList, store: TrackStore) -> Categories:
-    """Sort the categories of training clips by how the classes share them."""
     counts: list[Counter[str]] = []
+    overall: Counter[str] = Counter()
     totals = []
     for rows in spread_by_class(clips, _CLIPS_A_CLASS).values():
-        present = [_categories(clips, row, store) for row in rows]
+        present = [_categories(clips[row], store) for row in rows]
         if any(present):
             counts.append(Counter(name for own in present for name in own))
+            overall.update(counts[-1])
             totals.append(sum(map(bool, present)))
-    overall: Counter[str] = Counter()
-    for count in counts:
-        overall.update(count)
     labels = {name.casefold() for name in clips.classes}
     spared = int(_EXCEPTIONS * len(counts))
     roles: list[str] = []
@@ -53,12 +43,10 @@ def find_roles(clips: ClipList, store: TrackStore) -> Categories:
             roles.append(name)
         else:
             giveaways.append(name)
-    return Categories(sorted(roles), giveaways)
+    return sorted(roles), giveaways
 
 
-def _categories(clips: ClipList, row: int, store: TrackStore) -> set[str]:
-    clip = clips[row]
+def _categories(clip: Clip, store: TrackStore) -> set[str]:
     tracks = store[clip.video]
-    span = tracks.rows_between(clip.start or 0, clip.end or MAX_FRAMES)
-    used = np.unique(tracks.categories[span]).tolist()
+    used = np.unique(tracks.categories[clip.rows_in(tracks)]).tolist()
     return {tracks.category_names[code].casefold() for code in used}

@@ -40,6 +40,8 @@ _SPELLINGS = {
     )
 }
 _TIME = re.compile(r'(?:(?:(\d+):)?(\d+):(?=[0-5]?\d\b))?(\d+(?:[.,]\d+)?)')
+# Three decimals may be thousands, which the table's reader settles.
+_NO_FRAME = re.compile(r':|[.,](?!\d{3}$)\d*[1-9]|^0[.,]\d*[1-9]')
 
 Pair = list[str | None]
 
@@ -68,12 +70,10 @@ def read_spans(table: Table) -> Spans:
         frames[frames[:, 1] != UNSET, 1] += 1
     starts, ends = frames.T
     starts[(starts == UNSET) & (ends != UNSET)] = 0
-    _refuse_empty(
-        table,
-        frame_columns[1],
-        (ends != UNSET) & (ends <= starts),
-        'end is one past the last frame',
-    )
+    if end := frame_columns[1]:
+        cure = 'end is one past the last frame'
+        empty = (ends != UNSET) & (ends <= starts)
+        table.refuse(empty, end, f'is not after start; {cure}')
     times = np.full(frames.shape, np.nan)
     framed = starts != UNSET
     if framed.all():
@@ -81,10 +81,10 @@ def read_spans(table: Table) -> Spans:
     for side, name in enumerate(time_columns):
         if name:
             times[~framed, side] = _seconds(table, name)[~framed]
-    if time_columns:
+    if time_columns and (end := time_columns[1]):
         times[np.isnan(times[:, 0]) & (times[:, 1] >= 0), 0] = 0
         empty = times[:, 1] <= times[:, 0]
-        _refuse_empty(table, time_columns[1], empty, 'give a later time')
+        table.refuse(empty, end, 'is not after start; give a later time')
     return Spans(frames, times, [*filter(None, frame_columns + time_columns)])
 
 
@@ -99,12 +99,9 @@ def number_pairs(
         if column and column in table:
             values = table.integers(column, blank=blank)
             given = values != blank
-            if (bad := given & ((values < lowest) | (values > highest))).any():
-                raise table.error(
-                    int(bad.argmax()),
-                    column,
-                    f'must be from {lowest} to {highest:,}, or blank',
-                )
+            bad = given & ((values < lowest) | (values > highest))
+            problem = f'must be from {lowest} to {highest:,}, or blank'
+            table.refuse(bad, column, problem)
             pairs[given, place] = values[given]
     return pairs
 
@@ -144,23 +141,14 @@ def _find_columns(table: Table) -> tuple[Pair, Pair]:
 
 def _refuse_times(table: Table, column: str) -> None:
     codes, cells = table.codes(column)
-    for code, cell in enumerate(cells):
-        # Three decimals may be thousands, which the table's reader settles.
-        if re.search(r':|[.,](?!\d{3}$)\d*[1-9]|^0[.,]\d*[1-9]', cell):
-            raise table.error(
-                int((codes == code).argmax()),
-                column,
-                'is not a whole number, so it is no frame; for seconds or '
-                'h:mm:ss, name the columns start_time,end_time',
-            )
-
-
-def _refuse_empty(
-    table: Table, column: str | None, empty: NDArray, cure: str
-) -> None:
-    if column and empty.any():
-        problem = f'is not after start; {cure}'
-        raise table.error(int(empty.argmax()), column, problem)
+    table.refuse(
+        np.array([bool(_NO_FRAME.search(cell)) for cell in cells], bool)[
+            codes
+        ],
+        column,
+        'is not a whole number, so it is no frame; for seconds or h:mm:ss, '
+        'name the columns start_time,end_time',
+    )
 
 
 def _seconds(table: Table, column: str) -> NDArray[np.float64]:
@@ -172,13 +160,12 @@ def _seconds(table: Table, column: str) -> NDArray[np.float64]:
         if _meaning(column) in ((0, 'milliseconds'), (1, 'milliseconds')):
             values = values / 1000
     given = np.array(list(map(bool, cells)), bool)[codes]
-    if (bad := given & ~((values >= 0) & (values < MAX_FRAMES))).any():
-        raise table.error(
-            int(bad.argmax()),
-            column,
-            "is no time from the video's start; write seconds, like 75.5, or "
-            '[h:]mm:ss[.f], like 1:15.5',
-        )
+    table.refuse(
+        given & ~((values >= 0) & (values < MAX_FRAMES)),
+        column,
+        "is no time from the video's start; write seconds, like 75.5, or "
+        '[h:]mm:ss[.f], like 1:15.5',
+    )
     return values.round(6)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 # A spreadsheet runs a cell that starts like a formula, and our reader trims
 # spaces, so an apostrophe guards both. Apostrophes that would be taken for
@@ -79,7 +79,7 @@ class Table:
         """Refuse blank cells in these columns."""
         for column in columns:
             blank = pc.equal(self._column(column), '')
-            self._refuse(blank, column, 'is blank; fill it or delete the row')
+            self.refuse(blank, column, 'is blank; fill it or delete the row')
 
     def numbers(
         self, column: str, *, blank: float | None = None
@@ -110,20 +110,24 @@ class Table:
         """A column as whole numbers; ``12.0`` counts as one."""
         cells = self._column(column)
         if _any_holds(cells, '.') or _any_holds(cells, ','):
-            self._refuse(
+            self.refuse(
                 pc.match_substring_regex(cells, _GROUPED),
                 column,
                 'is ambiguous; write whole numbers with digits alone',
             )
         values = self.numbers(column, blank=blank)
         whole = (values == np.floor(values)) & (np.abs(values) < 2**53)
-        if not whole.all():
-            raise self.error(
-                int(whole.argmin()),
-                column,
-                'is not a whole number of at most 15 digits; write it like 12',
-            )
+        self.refuse(
+            ~whole,
+            column,
+            'is not a whole number of at most 15 digits; write it like 12',
+        )
         return values.astype(np.int64)
+
+    def refuse(self, bad: ArrayLike, column: str, problem: str) -> None:
+        """Raise the `error` of the first row that is ``bad``, if any is."""
+        if len(rows := np.flatnonzero(bad)):
+            raise self.error(rows[0], column, problem)
 
     def error(self, row: int, column: str, problem: str) -> ValueError:
         """An error that names the file, line, column and value.
@@ -146,15 +150,11 @@ class Table:
             f'{", ".join(self.columns)}'
         )
 
-    def _refuse(self, bad: pa.ChunkedArray, column: str, problem: str) -> None:
-        if pc.any(bad).as_py():
-            raise self.error(pc.index(bad, True).as_py(), column, problem)
-
     def _with_decimal_points(self, column: str) -> pa.ChunkedArray:
         cells = self._column(column)
         marks = [mark for mark in '.,' if _any_holds(cells, mark)]
         if len(marks) == 2:
-            self._refuse(
+            self.refuse(
                 pc.match_substring(cells, ','),
                 column,
                 'has a comma, and the column also has points; use one '
@@ -172,7 +172,7 @@ class Table:
             if any(_proves_decimal(c, other) for c in self._cells.values())
         ]
         if mark not in (proven or [self._usual_mark]):
-            self._refuse(
+            self.refuse(
                 pc.match_substring_regex(self._column(column), _GROUPED),
                 column,
                 'could be a fraction or thousands; use '

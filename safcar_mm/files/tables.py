@@ -20,8 +20,6 @@ import pyarrow.csv
 from safcar_mm.files.columns import Table, guard
 from safcar_mm.files.whole import whole_file
 
-__all__ = ['Table', 'read_bytes', 'read_rows', 'read_table', 'write_table']
-
 MAX_COLUMNS = 1000
 MAX_TITLE_LINES = 50
 # Tables of boxes shrink about tenfold, and a bomb a thousandfold.

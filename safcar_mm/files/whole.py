@@ -83,6 +83,12 @@ def safe_name(video_id: str) -> str:
     return name
 
 
+def check_not_input(out: str | Path, *inputs: str | Path) -> None:
+    """Refuse to write over what is being read, whatever ``overwrite`` says."""
+    if Path(out).exists() and any(map(Path(out).samefile, inputs)):
+        raise ValueError(f'{out} is also an input; choose another --out')
+
+
 def check_target(path: Path, overwrite: bool) -> None:
     """Refuse a path that may not be written, before any work is done."""
     if not path.exists():

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from safcar_mm.tracks import BoxTracks
+from safcar_mm.tracks.tolerances import same_rate
 
 _MAX_CATEGORIES = 64
-# Lets 29.97 pass for 30.
-_SAME_RATE = 0.03
 # By what factor input may lie outside the training range, and be like it.
 _SIDE_MARGIN = 1.25
 _LENGTH_MARGIN = 2
@@ -167,7 +166,7 @@ class DataProfile(msgspec.Struct, frozen=True):
 
 def pace(fps: float | None, trained_fps: float | None) -> float:
     """How many frames of a video pass in one frame of the training data."""
-    if not (fps and trained_fps) or abs(fps / trained_fps - 1) < _SAME_RATE:
+    if not (fps and trained_fps) or same_rate(fps, trained_fps):
         return 1.0
     return fps / trained_fps
 

@@ -124,6 +124,13 @@ class BoxTracks:
             fps,
         )
 
+    @property
+    def size_wh(self) -> tuple[int, int] | None:
+        """The frame size, if both sides are known."""
+        return (
+            (self.width, self.height) if self.width and self.height else None
+        )
+
     def rows_between(self, start: int, end: int) -> slice:
         """The rows of frames ``start`` up to, and without, ``end``."""
         # Wider integers would make the search copy every frame number.

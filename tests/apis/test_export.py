@@ -146,8 +146,8 @@ def test_a_missing_video_leaves_nothing(folder):
     [
         ('--format coco', 'needs --clips'),
         ('--format csv --split test', '--split is for --format coco'),
-        ('--format csv --out a.tracks --overwrite', 'is the store itself'),
-        ('--format coco --clips clips.csv --split val', "no split 'val'"),
+        ('--format csv --out a.tracks --overwrite', 'is also an input'),
+        ('--format coco --clips clips.csv --split val', "no 'val' clips"),
         ('--format coco --clips clips.csv --stride 0', 'stride is 0'),
         ('--format coco --clips b.csv', "size of video 'b' is unknown"),
         ('--format coco --clips z.csv', "first video is 'z'"),

@@ -37,7 +37,7 @@ def test_a_track_that_is_labelled_with_an_action_is_no_role(tmp_path):
 @pytest.mark.parametrize(('classes', 'roles'), [(10, ['hand']), (3, [])])
 def test_one_class_in_ten_may_lack_a_role(tmp_path, classes, roles):
     clips = [(f'c{i}', ['hand' if i else 'sky']) for i in range(classes)]
-    assert sort_categories(tmp_path, clips).roles == roles
+    assert sort_categories(tmp_path, clips)[0] == roles
 
 
 def test_the_roles_of_compositional_cad_120(real_data, tmp_path):
@@ -48,4 +48,4 @@ def test_the_roles_of_compositional_cad_120(real_data, tmp_path):
     )
     write_clips(tmp_path / 'split.csv', split.clips)
     training = read_clips(tmp_path / 'split.csv').select('train')
-    assert find_roles(training, store).roles == ['hand', 'head']
+    assert find_roles(training, store)[0] == ['hand', 'head']

@@ -6,9 +6,8 @@ import numpy as np
 
 from safcar_mm.tracks import BoxTracks
 from safcar_mm.tracks.mending import FAULTS, find_faults, is_habit
+from safcar_mm.tracks.tolerances import same_length, same_rate
 
-# Lets 29.97 pass for 30, and not 24 for 25.
-_FPS_TOLERANCE = 0.03
 _BOXES_JUDGED = 4096
 
 RATE_CURE = 'use videos or frames at the rate that the boxes were made at'
@@ -82,19 +81,17 @@ def _check_rate(tracks: BoxTracks, num_frames: int, fps: float | None) -> None:
         tracks.num_frames != num_frames
         and tracks.fps
         and fps
-        and abs(fps / tracks.fps - 1) > _FPS_TOLERANCE
+        and not same_rate(fps, tracks.fps)
     ):
         raise ValueError(
             f'its frame rate is {fps:.4g} fps but its boxes were made at '
             f'{tracks.fps:.4g} fps; {RATE_CURE}'
         )
-    # Decoders and headers may disagree on a length by this much.
-    spare = max(10, 0.02 * num_frames)
     # A few stray boxes past the end are never sampled, and prove nothing.
-    last = -1 - len(tracks) // 20
-    if tracks.num_frames and abs(tracks.num_frames - num_frames) > spare:
+    end = tracks.frames[-1 - len(tracks) // 20] + 1 if len(tracks) else 0
+    if tracks.num_frames and not same_length(tracks.num_frames, num_frames):
         found = f'were made on {tracks.num_frames}'
-    elif len(tracks) and tracks.frames[last] >= num_frames + spare:
+    elif end > num_frames and not same_length(end, num_frames):
         found = f'go on to frame {tracks.frames[-1]}'
     else:
         return

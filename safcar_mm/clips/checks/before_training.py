@@ -6,10 +6,7 @@ from safcar_mm.clips.checks.data_check import DataCheck
 from safcar_mm.clips.checks.sides import check_classes_trained, check_sides
 from safcar_mm.clips.clip_list import ClipList
 from safcar_mm.clips.problems import Inspection
-from safcar_mm.clips.resolving import (
-    in_frames,
-    match_ids,
-)
+from safcar_mm.clips.resolving import in_frames, match_ids
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder
 
@@ -50,11 +47,9 @@ def check_before_training(
     with found.checking('both-sides'):
         check_sides(clips)
     if split in ('train', None):
-        try:
+        # Such a class lowers the score and does not falsify it.
+        with found.checking('class-absent-from-training', severity='warning'):
             check_classes_trained(clips)
-        except ValueError as error:
-            # Such a class lowers the score and does not falsify it.
-            found.add('warning', 'class-absent-from-training', str(error))
     clips = in_frames(clips.select(split), store, finder)
     check = DataCheck(found, store, finder, clips, default_size_wh)
     check.open_videos(pixels=pixels, every=False)

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from safcar_mm.clips.checks.alignment import RATE_CURE
 from safcar_mm.tracks.mending import FAULTS, is_habit
+from safcar_mm.tracks.tolerances import ENOUGH_VIDEOS, SHORT_REACH
 
-# Boxes that always stop short of this share of the length, or of both sides
-# of the frame, were made for a shorter or a smaller video.
-_SHORT_REACH = 0.6
-# So were those short of this share, however far from the top left they start.
+# Boxes that stop short of SHORT_REACH of both sides were made for a smaller
+# frame. So were those short of this, however far from the top left they start.
 _SHORTEST_REACH = 0.4
 # Seconds are assumed at no lower a rate than this, where none is known.
 _LOWEST_FPS = 8
@@ -48,7 +47,7 @@ def check_scale(survey: NDArray) -> None:
         far = np.quantile(reach, 0.95, axis=0, method='higher')
         # Boxes made for a smaller frame come close to its top and left edges.
         cornered = (near < far / 5).all()
-        if far.max() < (_SHORT_REACH if cornered else _SHORTEST_REACH):
+        if far.max() < (SHORT_REACH if cornered else _SHORTEST_REACH):
             width, height = part['size_wh'][0]
             raise ValueError(
                 f'the boxes keep to the top left {far[0]:.0%} x {far[1]:.0%} '
@@ -62,10 +61,10 @@ def check_duration(survey: NDArray, frames_used: NDArray) -> None:
     """Refuse boxes of unknown timing that stop early in every video."""
     # A stated rate that the frames cannot confirm is suspect sooner.
     stated = survey['fps'][survey['fps'] > 0]
-    if len(survey) < (2 if len(stated) else 4):
+    if len(survey) < (2 if len(stated) else ENOUGH_VIDEOS):
         return
     reach = (survey['boxes_end'] / frames_used).max()
-    if reach < _SHORT_REACH:
+    if reach < SHORT_REACH:
         rate = f' ({stated[0]:g} fps)' if len(stated) else ''
         raise ValueError(
             f'the boxes stop within the first {reach:.0%} of all '

@@ -2,8 +2,6 @@
 
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import PurePosixPath
 
@@ -20,9 +18,7 @@ from safcar_mm.clips.checks.alignment import (
 from safcar_mm.clips.checks.survey import survey_boxes
 from safcar_mm.clips.clip_list import UNSET, ClipList
 from safcar_mm.clips.problems import Inspection, and_more
-from safcar_mm.clips.resolving import (
-    MOST_VIDEOS_OPENED,
-)
+from safcar_mm.clips.resolving import MOST_VIDEOS_OPENED
 from safcar_mm.tracks import TrackStore
 from safcar_mm.tracks.mending import FAULTS, describe_mending, find_faults
 from safcar_mm.video import VideoFinder
@@ -93,16 +89,16 @@ class DataCheck:
         if self._clips:
             self._judge_sizes(self._clips, needs_size)
             self._judge_spans(self._clips)
-        if self._store is None:
+        if (store := self._store) is None:
             return
         if self._clips:
-            self._judge_ids(self._clips, self._store)
-        self._judge_boxes(self._store)
+            self._judge_ids(self._clips, store)
+        self._judge_boxes(store)
         for part in self._parts():
             if check_scale:
-                with self._about_store('boxes-too-small'):
+                with self.found.checking('boxes-too-small', file=store.path):
                     conventions.check_scale(self.survey[part])
-            with self._about_store('misaligned-throughout'):
+            with self.found.checking('misaligned-throughout', file=store.path):
                 self._check_duration(part)
 
     def _parts(self) -> list[NDArray]:
@@ -136,7 +132,9 @@ class DataCheck:
     ) -> None:
         name = self.names[row]
         if self._store is not None and self.survey['stored'][row]:
-            with self._about_store('misaligned', name):
+            with self.found.checking(
+                'misaligned', name, file=self._store.path
+            ):
                 check_alignment(
                     name,
                     self._store[name],
@@ -147,9 +145,8 @@ class DataCheck:
                 )
 
     def _judge_ids(self, clips: ClipList, store: TrackStore) -> None:
-        if not (
-            missing := self._named(np.flatnonzero(~self.survey['stored']))
-        ):
+        missing = self._named(np.flatnonzero(~self.survey['stored']))
+        if not missing:
             return
         # Ids mostly differ by a folder or by lost leading zeros.
         stem = PurePosixPath(missing[0]).stem.lstrip('0')
@@ -200,6 +197,7 @@ class DataCheck:
             survey[name][known] = self._opened[known, column]
         starts, ends = clips.spans.T
         lengths = survey['num_frames'][self._owners]
+        last_boxes = survey['boxes_end'][self._owners]
         cure = (
             "give start,end in frames at the video's own rate, or "
             'start_time,end_time in seconds'
@@ -211,9 +209,7 @@ class DataCheck:
                 'lies past the end of its video, which has '
                 f'{lengths[late.argmax()]:.0f} frames; {cure}',
             )
-        elif (
-            late := starts >= survey['boxes_end'][self._owners]
-        ).mean() > 0.5:
+        elif (late := starts >= last_boxes).mean() > 0.5:
             self._add_for_clips(
                 'clips-past-the-end',
                 late,
@@ -225,12 +221,10 @@ class DataCheck:
         for part in self._parts():
             framed = (ends != UNSET) & np.isnan(clips.times[:, 0])
             framed &= part[self._owners]
-            try:
+            with self.found.checking('seconds', file=clips.path):
                 conventions.check_not_seconds(
                     survey, self._owners[framed], clips.spans[framed]
                 )
-            except ValueError as error:
-                self.found.add('error', 'seconds', f'{clips.path}: {error}')
 
     def _judge_boxes(self, store: TrackStore) -> None:
         counts, boxes = self.survey['faults'], self.survey['boxes']
@@ -250,10 +244,8 @@ class DataCheck:
                 own = counts.sum(0) * (np.arange(len(FAULTS)) == index)
                 summary = describe_mending(own)
             rows = np.flatnonzero(chosen)
-            name, size_wh = (
-                self.names[rows[0]],
-                self.survey['size_wh'][rows[0]],
-            )
+            name = self.names[rows[0]]
+            size_wh = self.survey['size_wh'][rows[0]]
             tracks = store[name]
             first = find_faults(tracks.xyxy, size_wh)[index].argmax()
             corners = ', '.join(f'{value:g}' for value in tracks.xyxy[first])
@@ -284,13 +276,3 @@ class DataCheck:
 
     def _named(self, rows: NDArray | list[int]) -> list[str]:
         return [self.names[row] for row in rows]
-
-    @contextmanager
-    def _about_store(self, kind: str, *videos: str) -> Iterator[None]:
-        """Record the error of a check that sees boxes, and not their file."""
-        assert self._store is not None
-        try:
-            yield
-        except ValueError as error:
-            message = f'{self._store.path}: {error}'
-            self.found.add('error', kind, message, videos)

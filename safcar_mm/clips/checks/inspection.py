@@ -1,6 +1,6 @@
 """Every check on every video: what ``safcar-mm inspect`` reports."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 import numpy as np
 from tqdm import tqdm
@@ -85,10 +85,7 @@ def _inspect_clips(found: Inspection, clips: ClipList) -> None:
 def _inspect_coverage(
     found: Inspection, clips: ClipList, store: TrackStore
 ) -> None:
-    rows: dict[str, list[int]] = defaultdict(list)
-    for row, name in enumerate(clips.column('video')):
-        rows[name].append(row)
-    for name, own in rows.items():
+    for name, own in clips.rows_by_video().items():
         if (tracks := store.get(name)) is None:
             continue
         spans = clips.spans[own]

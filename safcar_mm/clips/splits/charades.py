@@ -16,9 +16,12 @@ from safcar_mm.clips.splits.fewshot import SHOTS, keep_classes, shot_tables
 from safcar_mm.files.tables import read_table
 from safcar_mm.video import VideoFinder
 
-TRAIN_FILE = 'Charades_v1_train.csv'
-TEST_FILE = 'Charades_v1_test.csv'
-CLASSES_FILE = 'Charades_v1_classes.txt'
+FILES = (
+    'Charades_v1_train.csv',
+    'Charades_v1_test.csv',
+    'Charades_v1_classes.txt',
+)
+VIDEO_FOLDERS = ('Charades_v1_480', 'videos')
 _NOVEL_OBJECT = re.compile(
     r'\b(pillow|broom|television|bed|vacuum|refrigerator)\b'
 )
@@ -73,7 +76,7 @@ def charades_fewshot(
     if not (novel and base):
         raise ValueError(
             f'{classes} does not list the Charades classes; give the '
-            f'official {CLASSES_FILE}'
+            f'official {FILES[-1]}'
         )
     notes: Counter[str] = Counter()
     tested = []
@@ -105,7 +108,7 @@ def charades_fewshot(
     return CharadesFewshot({'base': base, 'novel': novel}, tables, dict(notes))
 
 
-def make_clock(*, videos: Path | None, fps: Path | None) -> Clock:
+def make_clock(videos: Path | None, fps: Path | None) -> Clock:
     """Time each video by a ``video,fps`` table if given, else by its file."""
     if fps:
         return _table_clock(fps)

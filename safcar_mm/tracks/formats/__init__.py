@@ -11,6 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from safcar_mm.files.whole import check_not_input
 from safcar_mm.tracks.formats.video_facts import VideoFacts
 from safcar_mm.tracks.record import BoxTracks
 from safcar_mm.tracks.store import TrackStore
@@ -85,8 +86,7 @@ def convert(
     ``options`` are those of ``read_tracks``.
     """
     paths = _paths(inputs)
-    if Path(out).exists() and any(path.samefile(out) for path in paths):
-        raise ValueError(f'{out} is also an input; choose another --out')
+    check_not_input(out, *paths)
     videos = read_tracks(format, paths, **options)
     with tqdm(videos, 'convert', unit=' videos', disable=None) as progress:
         return TrackStore.write(out, progress, overwrite=overwrite)

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from safcar_mm.tracks.record import BoxTracks
 
 Videos = Iterator[tuple[Path, str, BoxTracks]]
+# What an export calls the videos that it has nothing to write for.
+NO_BOXES = 'videos left out as they have no boxes'
 
 
 @contextmanager

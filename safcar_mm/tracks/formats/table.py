@@ -43,14 +43,12 @@ def read(paths: list[Path]) -> Videos:
 def frame_column(table: Table, *, first: int) -> NDArray[np.int64]:
     """The ``frame`` column, which counts from ``first``, counted from 0."""
     frames = table.integers('frame') - first
-    outside = (frames < 0) | (frames >= MAX_FRAMES)
-    if outside.any():
-        raise table.error(
-            int(outside.argmax()),
-            'frame',
-            f'is not a frame number; count from {first}, up to the limit of '
-            f'{MAX_FRAMES:,} frames a video',
-        )
+    table.refuse(
+        (frames < 0) | (frames >= MAX_FRAMES),
+        'frame',
+        f'is not a frame number; count from {first}, up to the limit of '
+        f'{MAX_FRAMES:,} frames a video',
+    )
     return frames
 
 

@@ -2,43 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import eq
 from pathlib import Path
 from typing import Any
 
 from safcar_mm.tracks.formats.common import located
 from safcar_mm.tracks.record import BoxTracks
+from safcar_mm.tracks.tolerances import (
+    ENOUGH_VIDEOS,
+    SHORT_REACH,
+    same_length,
+    same_rate,
+)
 
-# By how much two sources may differ: a share, or else this many. 29.97 fps
-# passes for 30, and decoders and headers disagree on a length by a few frames.
-_LEEWAY = {
-    'width': (0, 0),
-    'height': (0, 0),
-    'fps': (0.03, 0),
-    'num_frames': (0.02, 10),
-}
-# Boxes that stop within this share of so many videos, and reach further in
-# none, were numbered at a lower frame rate.
-_SHORT_REACH, _ENOUGH_VIDEOS = 0.6, 4
+# When two sources agree on each fact.
+_AGREE: dict[str, Callable] = dict(
+    width=eq, height=eq, fps=same_rate, num_frames=same_length
+)
 
 
 class VideoFacts:
     """Completes records from what the user states, and from the videos.
 
-    Args:
-        open_video: Opens a video by its id, for its size, length and rate.
-        size_wh: The frame size of every video.
-        fps: The frame rate of every video.
+    The arguments are those of ``read_tracks``.
     """
 
     def __init__(
         self,
-        open_video: Callable[[str], Any] | None = None,
-        size_wh: tuple[int, int] | None = None,
-        fps: float | None = None,
+        open_video: Callable | None,
+        size_wh: tuple | None,
+        fps: float | None,
     ) -> None:
         width, height = size_wh or (None, None)
-        self._size = dict(width=width, height=height)
-        self._rate = dict(fps=fps)
+        self._stated: dict[str, dict[str, Any]] = {
+            '--size': dict(width=width, height=height),
+            '--fps': dict(fps=fps),
+        }
         # The record refuses what is out of range.
         BoxTracks.from_rows(
             [], [], [], [], width=width, height=height, fps=fps
@@ -52,27 +51,22 @@ class VideoFacts:
         Raises:
             ValueError: If two sources disagree.
         """
-        sources: dict[str, dict[str, Any]] = {
-            '--size': self._size,
-            '--fps': self._rate,
-            **self._measure(video),
-        }
-        known = {name: ('the file', getattr(tracks, name)) for name in _LEEWAY}
+        sources = self._stated | self._measure(video)
+        known = {name: ('the file', getattr(tracks, name)) for name in _AGREE}
         changes = {}
         for source, facts in sources.items():
             for name, value in facts.items():
                 if value is None:
                     continue
                 other, stated = known[name]
-                share, count = _LEEWAY[name]
-                if stated and abs(stated - value) > max(share * value, count):
+                if stated and not _AGREE[name](stated, value):
                     raise ValueError(
                         f'{path}, video {video!r}: {name} is {stated:g} by '
                         f'{other} but {value:g} by {source}; give what the '
                         'boxes were drawn on, or leave out the option'
                     )
                 known[name], changes[name] = (source, value), value
-        timed = tracks.num_frames or tracks.fps or self._rate['fps']
+        timed = tracks.num_frames or tracks.fps or sources['--fps']['fps']
         if self._open_video and len(tracks) and not timed:
             end = tracks.frames.item(-1) + 1
             self._reaches.append(end / changes['num_frames'])
@@ -84,7 +78,7 @@ class VideoFacts:
     def check_timing(self) -> None:
         """Refuse to vouch for a rate that the boxes so far contradict."""
         count, reach = len(self._reaches), max(self._reaches, default=1)
-        if count >= _ENOUGH_VIDEOS and reach < _SHORT_REACH:
+        if count >= ENOUGH_VIDEOS and reach < SHORT_REACH:
             raise ValueError(
                 f'the boxes stop within the first {reach:.0%} of all '
                 f'{count:,} videos, so they seem made at a lower frame rate; '
