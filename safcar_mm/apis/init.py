@@ -4,23 +4,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from textwrap import fill
+from typing import Any
 
 from safcar_mm.clips.checks.before_training import check_before_training
 from safcar_mm.clips.flips import mirrored_classes
-from safcar_mm.clips.lists import ClipList, read_clips
+from safcar_mm.clips.lists import read_clips
 from safcar_mm.clips.mirroring import one_sided_classes
 from safcar_mm.clips.observing import ClipObserver
 from safcar_mm.clips.roles import find_roles
+from safcar_mm.files.python_text import Code, assignments
 from safcar_mm.files.whole import whole_file
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder
 
-# Each size's recipe, and the side of its view and of the resized frame.
-SIZES = {
-    'small': ('plus_tsm_r18', 112, 128),
-    'large': ('plus_tsm_r50', 224, 256),
-}
+# The recipe in configs/_base_ of each size of model with video.
+SIZES = {'small': 'own_video', 'large': 'own_video_large'}
 # Boxes alone need this many steps on a small data set, and epochs on a large.
 _BOX_STEPS = 1500
 _BOX_MIN_EPOCHS = 30
@@ -89,7 +87,7 @@ def write_config(
         needs_size=True,
         check_scale=check_scale,
     )
-    training = listed.select('train' if listed.splits else None)
+    training = listed.training()
     roles, giveaways = find_roles(training, store)
     if categories is None:
         categories = roles
@@ -100,29 +98,43 @@ def write_config(
                 f'{tracks} has no category {name!r}. `safcar-mm inspect` '
                 'lists those that it has.'
             )
-    data = [
-        f'ann_file={_path_literal(clips)}',
-        f'track_store={_path_literal(tracks)}',
-        'classes=classes',
-    ]
-    if videos:
-        data.append(f'data_prefix=dict(video={_path_literal(videos)})')
     observer = ClipObserver(training, store, finder, pixels=with_video)
     unmirrored = one_sided_classes(observer) if flip else []
-    data.append(f'unmirrored=[{", ".join(map(_literal, unmirrored))}]')
-    if not check_scale:
-        data.append('check_scale=False')
-    text = _render(
-        listed,
-        len(training),
-        categories,
-        data,
-        with_video=with_video,
-        size=size,
-        flip=flip,
+
+    data: dict[str, Any] = dict(
+        ann_file=str(Path(clips).resolve()),
+        track_store=str(Path(tracks).resolve()),
+        classes=Code('classes'),
+        categories=Code('categories'),
+        unmirrored=unmirrored,
     )
+    if videos:
+        data['data_prefix'] = dict(video=str(Path(videos).resolve()))
+    if not check_scale:
+        data['check_scale'] = False
+    multi_label = any(len(labels) != 1 for labels in listed.label_sets)
+    if multi_label:
+        data['multi_class'] = True
+    recipe = SIZES[size] if with_video else 'own_boxes'
+    settings: dict[str, Any] = dict(
+        _base_=Code(f"__import__('safcar_mm').config_path({recipe!r})"),
+        classes=list(listed.classes),
+        categories=list(categories),
+        data=data,
+        model=_heads(with_video, multi_label),
+        **_loaders(listed.splits),
+    )
+    if not with_video:
+        batches = math.ceil(len(training) / _BOX_BATCH_SIZE)
+        epochs = max(_BOX_MIN_EPOCHS, math.ceil(_BOX_STEPS / batches))
+        settings['train_cfg'] = dict(max_epochs=epochs)
+    if not flip:
+        # In every recipe, the view comes just before the packing.
+        settings['_base_.train_dataloader.dataset.pipeline[-2].flip_ratio'] = 0
     with whole_file(out, overwrite=overwrite) as partial:
+        text = f'# Written by `safcar-mm init`.\n{assignments(settings)}'
         partial.write_text(text, encoding='utf-8')
+
     names, mirrors = listed.classes, mirrored_classes(listed.classes)
     chosen = {name.casefold() for name in categories}
     return InitSummary(
@@ -135,106 +147,25 @@ def write_config(
     )
 
 
-def _render(
-    clips: ClipList,
-    num_training_clips: int,
-    categories: Sequence[str],
-    data: list[str],
-    *,
-    with_video: bool,
-    size: str,
-    flip: bool,
-) -> str:
-    recipe, view, short_side = SIZES[size]
-    multi_label = any(len(labels) != 1 for labels in clips.label_sets)
-    task = 'num_classes=len(classes)'
+def _heads(with_video: bool, multi_label: bool) -> dict[str, Any]:
+    boxes = dict(num_categories=Code('len(categories)'))
+    task: dict[str, Any] = dict(num_classes=Code('len(classes)'))
     if multi_label:
-        task += ", multi_class=True, loss_cls=dict(type='BCELossWithLogits')"
-        data = [*data, 'multi_class=True']
-    heads = 'si_head=dict(num_categories=len(categories)'
+        task.update(multi_class=True, loss_cls=dict(type='BCELossWithLogits'))
     if with_video:
-        heads += f'),\n    cls_head=dict({task})'
-        load_frames, schedule = "\n    dict(type='LoadClipFrames'),", ''
-    else:
-        recipe, load_frames = 'plus_boxes', ''
-        heads += f', {task})'
-        batches = math.ceil(num_training_clips / _BOX_BATCH_SIZE)
-        epochs = max(_BOX_MIN_EPOCHS, math.ceil(_BOX_STEPS / batches))
-        schedule = f'train_cfg = dict(max_epochs={epochs})\n'
-    arguments = ''.join(f'    {argument},\n' for argument in data)
-    return f"""\
-# Written by `safcar-mm init`.
-_base_ = __import__('safcar_mm').config_path('{recipe}')
-
-classes = {_name_list(clips.classes)}
-categories = {_name_list(categories)}
-model = dict(
-    {heads},
-)
-
-train_pipeline = [
-    dict(type='OpenClip'),
-    dict(type='SampleClip', num_box_frames=32),{load_frames}
-    dict(type='LoadBoxTracks', categories=categories),
-    dict(type='RandomView', size={view}, flip_ratio={0.5 if flip else 0}),
-    dict(type='PackBoxTrackInputs'),
-]
-test_pipeline = [
-    dict(type='OpenClip'),
-    dict(type='SampleClip', num_box_frames=32, test_mode=True),{load_frames}
-    dict(type='LoadBoxTracks', categories=categories),
-    dict(type='FixedViews', size={view}, short_side={short_side}),
-    dict(type='PackBoxTrackInputs'),
-]
-
-data = dict(
-{arguments})
-{_loaders(clips.splits)}{schedule}"""
+        return dict(si_head=boxes, cls_head=task)
+    return dict(si_head=boxes | task)
 
 
-def _loaders(splits: tuple[str, ...]) -> str:
-    def dataset(split: str | None, pipeline: str) -> str:
-        return f'dataset=dict(data, split={split!r}, pipeline={pipeline})'
+def _loaders(splits: tuple[str, ...]) -> dict[str, Any]:
+    def loader(split: str | None) -> dict[str, Any]:
+        return dict(dataset={'**': Code('data'), 'split': split})
 
-    train = dataset('train' if splits else None, 'train_pipeline')
     only_val = 'val' in splits and 'test' not in splits
-    test = dataset('val' if only_val else 'test', 'test_pipeline')
-    text = (
-        f'train_dataloader = dict(\n    {train}\n)\n'
-        f'test_dataloader = dict(\n    {test}\n)\n'
+    loaders = dict(
+        train_dataloader=loader('train' if splits else None),
+        test_dataloader=loader('val' if only_val else 'test'),
     )
     if 'val' in splits:
-        text += (
-            'val_dataloader = dict(\n'
-            '    _base_.test_dataloader,\n'
-            '    dataset=dict(_base_.test_dataloader.dataset, **data),\n'
-            ')\n'
-            "val_dataloader['dataset'].update(split='val', "
-            'pipeline=test_pipeline)\n'
-            "val_cfg = dict(type='ValLoop')\n"
-            "val_evaluator = dict(type='ClipMetric')\n"
-        )
-    return text
-
-
-def _name_list(names: Sequence[str]) -> str:
-    # Spaces inside a name are masked, so that lines break between names.
-    masked = ' '.join(f'{_literal(n)},'.replace(' ', '\0') for n in names)
-    lines = fill(
-        masked,
-        79,
-        initial_indent='    ',
-        subsequent_indent='    ',
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return '[\n' + lines.replace('\0', ' ') + '\n]' if names else '[]'
-
-
-def _path_literal(path: str | Path) -> str:
-    return _literal(str(Path(path).resolve()))
-
-
-def _literal(text: str) -> str:
-    """Python for ``text`` that MMEngine's ``{{ }}`` templates leave alone."""
-    return repr(text).replace('{', r'\x7b')
+        return dict(loaders, val_dataloader=loader('val'))
+    return dict(loaders, val_dataloader=None, val_cfg=None, val_evaluator=None)

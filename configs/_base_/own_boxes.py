@@ -1,0 +1,6 @@
+# What `safcar-mm init` inherits for boxes alone.
+_base_ = ['plus_boxes.py', 'own_pipelines.py']
+
+_base_.train_dataloader.dataset.pipeline = _base_.train_pipeline
+_base_.test_dataloader.dataset.pipeline = _base_.test_pipeline
+val_dataloader = _base_.test_dataloader

@@ -1,0 +1,21 @@
+# What the recipes of `safcar-mm init` share: 112-pixel views, and validation.
+# The dataset names the categories, and loads only what the model reads.
+load_boxes = dict(type='LoadBoxTracks', max_still=1)
+train_pipeline = [
+    dict(type='OpenClip'),
+    dict(type='SampleClip', num_box_frames=32),
+    dict(type='LoadClipFrames'),
+    load_boxes,
+    dict(type='RandomView', size=112, flip_ratio=0.5),
+    dict(type='PackBoxTrackInputs'),
+]
+test_pipeline = [
+    dict(type='OpenClip'),
+    dict(type='SampleClip', num_box_frames=32, test_mode=True),
+    dict(type='LoadClipFrames'),
+    load_boxes,
+    dict(type='FixedViews', size=112, short_side=128),
+    dict(type='PackBoxTrackInputs'),
+]
+val_cfg = dict(type='ValLoop')
+val_evaluator = dict(type='ClipMetric')
