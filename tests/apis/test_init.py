@@ -117,3 +117,23 @@ def test_an_existing_config_is_kept(painted, tmp_path):
     with pytest.raises(FileExistsError):
         init(painted, tmp_path)
     assert (tmp_path / 'mine.py').read_text() == 'mine'
+
+
+def test_the_config_names_each_thing_once_and_no_pipeline(painted, tmp_path):
+    _, cfg = init(painted, tmp_path, videos=painted / 'videos', size='large')
+    text = (tmp_path / 'mine.py').read_text()
+    for name in ('move left', 'hand', 'gt.tracks', 'clips.csv'):
+        assert text.count(name) == 1
+    assert 'pipeline' not in text
+    *_, boxes, view, _ = cfg.test_dataloader.dataset.pipeline
+    assert (boxes.max_still, view.size, view.short_side) == (1, 224, 256)
+    assert cfg.train_dataloader.dataset.pipeline[-2].size == 224
+    assert cfg.model.backbone.depth == 50
+
+
+@pytest.mark.parametrize(('flip', 'labels'), [(True, {0, 1}), (False, {0})])
+def test_no_flip_never_swaps_twins(painted, tmp_path, flip, labels):
+    _, cfg = init(painted, tmp_path, flip=flip)
+    clips = tiny.make_runner(cfg, tmp_path).train_dataloader.dataset
+    drawn = clips.__getitems__([0] * 40)
+    assert {clip['data_samples'].gt_label.item() for clip in drawn} == labels
