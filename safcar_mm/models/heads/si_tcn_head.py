@@ -12,6 +12,7 @@ from safcar_mm.models.encoders.box_inputs import BoxInputs, TrackFeatures
 from safcar_mm.models.encoders.box_noise import DetectorNoise
 from safcar_mm.models.encoders.relational import RelationalEncoder
 from safcar_mm.models.encoders.tcn import PresenceEncoder, TCNEncoder
+from safcar_mm.models.migrations import migrate_si_head
 
 VARIANTS = ('v0', 'v1', 'v2', 'v3', 'relational', 'presence')
 _SUMMARY_DROPOUT = 0.5
@@ -142,21 +143,8 @@ class SITCNHead(BaseHead):
         summary = F.dropout(summary, _SUMMARY_DROPOUT, self.training)
         return 2 * torch.stack([logits, self.fc_cls_summary(summary)])
 
-    def migrate(self, state_dict: dict, prefix: str) -> None:
-        """Complete a relational state of release 0.1, keeping its outputs."""
-        if not isinstance(self.encoder, RelationalEncoder) or (
-            f'{prefix}encoder.motion.weight' not in state_dict
-            or f'{prefix}encoder.standardise.mean' in state_dict
-        ):
-            return
-        for name, value in self.encoder.standardise.identity_state().items():
-            state_dict[f'{prefix}encoder.standardise.{name}'] = value
-        for name, value in self.state_dict(prefix=prefix).items():
-            if 'summary' in name.removeprefix(prefix):
-                state_dict[name] = torch.zeros_like(value)
-
     def _load_from_state_dict(
         self, state_dict: dict, prefix: str, *args: Any
     ) -> None:
-        self.migrate(state_dict, prefix)
+        migrate_si_head(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *args)

@@ -8,8 +8,6 @@ from torch import Tensor, nn
 _FLOOR = 0.01
 # The variance at which a channel passes unchanged.
 _NEUTRAL_VARIANCE = ((1 + (1 - 4 * _FLOOR) ** 0.5) / 2) ** 2
-# So many rows that no further training moves the statistics.
-_SETTLED = 1e15
 
 
 class Standardise(nn.Module):
@@ -30,11 +28,6 @@ class Standardise(nn.Module):
         self.register_buffer(
             'mean_square', torch.full((channels,), _NEUTRAL_VARIANCE)
         )
-
-    def identity_state(self) -> dict[str, Tensor]:
-        """A state that leaves its input as it is, in training too."""
-        state = Standardise(len(self.mean)).state_dict()
-        return {**state, 'count': torch.tensor(_SETTLED)}
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:
         """Scale ``(P, ..., C)`` rows, of which ``real`` ``(P,)`` count."""

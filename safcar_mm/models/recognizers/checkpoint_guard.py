@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from mmengine.model import BaseModel
 
+from safcar_mm.models.migrations import migrate_si_head
+
 _NAMES_KEY = 'names'
 _PARTS = ('backbone', 'cls_head', 'si_head', 'neck', 'fused_head')
 
@@ -134,7 +136,7 @@ class CheckpointGuard(BaseModel):
             (self._loaded_fusion,) = stored.pop('fusion', [None])
             self.names = {key: tuple(value) for key, value in stored.items()}
         if self.si_head:
-            self.si_head.migrate(state_dict, f'{prefix}si_head.')
+            migrate_si_head(self.si_head, state_dict, f'{prefix}si_head.')
         parts = tuple(f'{prefix}{part}.' for part in _PARTS)
         self._surplus = {
             name for name in state_dict if name.startswith(parts)
