@@ -1,7 +1,8 @@
 """The pickles that ``test --dump`` writes, read without PyTorch."""
 
+import io
 import pickle
-import re
+import pickletools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,24 +17,17 @@ from safcar_mm.files.whole import whole_file
 
 _FIELDS = ('pred_score', 'gt_label', 'clip_id', 'video_id', 'class_names')
 _DTYPES = {
-    b'BFloat16': '<u2',
-    b'Bool': '?',
-    b'Byte': 'u1',
-    b'Char': 'i1',
-    b'Double': '<f8',
-    b'Float': '<f4',
-    b'Half': '<f2',
-    b'Int': '<i4',
-    b'Long': '<i8',
-    b'Short': '<i2',
+    'torch BFloat16Storage': '<u2',
+    'torch BoolStorage': '?',
+    'torch ByteStorage': 'u1',
+    'torch CharStorage': 'i1',
+    'torch DoubleStorage': '<f8',
+    'torch FloatStorage': '<f4',
+    'torch HalfStorage': '<f2',
+    'torch IntStorage': '<i4',
+    'torch LongStorage': '<i8',
+    'torch ShortStorage': '<i2',
 }
-# A pickled storage is five small pickles, the fourth naming its type and the
-# fifth listing its key, then an 8-byte count and the elements. PyTorch's own
-# reader unpickles them, which can run code; matching them cannot.
-_STORAGE_HEADER = re.compile(
-    rb'.{,300}?ctorch\n(\w+)Storage\n.{,300}?\]q\x00X.{4}\d+q\x01a\..{8}',
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +56,7 @@ class Dump:
 
 
 def read_dump(path: str | Path) -> Dump:
-    """Read a dump of MMEngine's ``DumpResults`` or of `write_dump`."""
+    """Read a dump of ``test --dump``, of MMEngine or of `write_dump`."""
     samples = load_pickle(path, extra=_TENSOR_STAND_INS)
     try:
         return _gather(samples)
@@ -162,11 +156,20 @@ def _stack(samples: list[dict], name: str, size: int) -> NDArray[np.float32]:
 
 
 def _storage(data: bytes) -> NDArray:
-    header = _STORAGE_HEADER.match(data)
-    if not header:
-        raise ValueError('a tensor has an unknown layout')
-    values = np.frombuffer(data, _DTYPES[header[1]], offset=header.end())
-    if header[1] == b'BFloat16':
+    """The elements of a tensor, as release 0.2 and MMEngine pickle them.
+
+    They follow five small pickles, one of which names their type, and an
+    8-byte count. Unpickling those could run code; listing their steps cannot.
+    """
+    file = io.BytesIO(data)
+    (kind,) = (
+        str(name)
+        for _ in range(5)
+        for step, name, _ in pickletools.genops(file)
+        if step.name == 'GLOBAL'
+    )
+    values = np.frombuffer(data, _DTYPES[kind], offset=file.tell() + 8)
+    if 'BFloat16' in kind:
         return (values.astype(np.uint32) << 16).view(np.float32)
     return values
 
@@ -181,6 +184,7 @@ def _tensor(
 
 
 _TENSOR_STAND_INS = {
+    ('torch', 'from_numpy'): lambda array: array,
     ('torch.storage', '_load_from_bytes'): _storage,
     ('torch._utils', '_rebuild_tensor_v2'): _tensor,
 }

@@ -2,17 +2,24 @@
 
 import os
 import pickle
+import runpy
+from functools import partial
+from pathlib import Path
 
+import mmaction
 import numpy as np
 import pytest
 import torch
 from mmengine.evaluator import DumpResults
 
 from safcar_mm.cli import main
+from safcar_mm.engine.dump import WholeDumpResults
 from safcar_mm.evaluation.dumps import read_dump, write_dump
 from safcar_mm.evaluation.ensemble import fuse_dumps
+from safcar_mm.files.safe_pickle import load_pickle
 from tests.clip_tables import make_dump
 
+OURS = partial(WholeDumpResults, overwrite=False)
 FIRST = make_dump([[0.6, 0.4, 0], [0.2, 0.3, 0.5]], [1, 2])
 # Its rows and its classes are in another order.
 SECOND = make_dump(
@@ -30,10 +37,11 @@ def sample(**changes):
     } | changes
 
 
+@pytest.mark.parametrize('kind', [DumpResults, OURS])
 @pytest.mark.parametrize('dtype', [torch.float32, torch.bfloat16, torch.half])
-def test_reads_what_mmengine_dumps(tmp_path, dtype):
+def test_reads_what_we_and_mmengine_dump(tmp_path, dtype, kind):
     batch = torch.tensor([[0.25, 0.5], [0.75, 0.125]], dtype=dtype)
-    writer = DumpResults(str(tmp_path / 'dump.pkl'))
+    writer = kind(out_file_path=str(tmp_path / 'dump.pkl'))
     strided = {'boxes': batch[:, 1]}
     writer.process(None, [sample(pred_score=batch[1], stream_scores=strided)])
     writer.evaluate(1)
@@ -41,6 +49,29 @@ def test_reads_what_mmengine_dumps(tmp_path, dtype):
     assert dump.scores.tolist() == [[0.75, 0.125]]
     assert dump.streams['boxes'].tolist() == [[0.5, 0.125]]
     assert (dump.targets.tolist(), dump.video_ids) == ([1], ('a',))
+
+
+@pytest.fixture
+def one_of_two_right(tmp_path):
+    writer = OURS(out_file_path=str(tmp_path / 'dump.pkl'))
+    wrong = sample(clip_id='b', gt_label=torch.tensor([0]), note='kept')
+    writer.process(None, [sample(), wrong])
+    writer.evaluate(2)
+    return writer.out_file_path
+
+
+def test_our_dump_holds_plain_data_and_arrays(one_of_two_right):
+    as_lists = {('torch', 'from_numpy'): np.ndarray.tolist}
+    assert load_pickle(one_of_two_right, extra=as_lists)[1] == sample(
+        clip_id='b', pred_score=[0.25, 0.75], gt_label=[0], note='kept'
+    )
+
+
+def test_mmaction2s_tool_reads_our_dump(one_of_two_right, monkeypatch, capsys):
+    tools = Path(mmaction.__file__).parent / '.mim/tools/analysis_tools'
+    monkeypatch.setattr('sys.argv', ['', '--preds', *[one_of_two_right] * 2])
+    runpy.run_path(str(tools / 'report_accuracy.py'), run_name='__main__')
+    assert 'Top 1 Accuracy: 0.5000' in capsys.readouterr().out
 
 
 class Call:
