@@ -1,6 +1,6 @@
 # Our model on Something-Else's compositional split: the relational SI pathway,
 # and three heads in one network. Data, views and epochs are the paper's.
-_base_ = '_base_/plus_tsm_r50.py'
+_base_ = ['_base_/plus_tsm_r50.py', '_base_/something_else.py']
 
 model = dict(
     si_head=dict(channels=192, num_categories=1),
@@ -27,22 +27,15 @@ test_pipeline = [
     dict(type='PackBoxTrackInputs'),
 ]
 
-data = dict(
-    data_root='data/something_else',
-    data_prefix=dict(video='videos'),
-    track_store='gt.tracks',
-    classes='compositional/labels.json',
-    # The classes that differ by side say so, and a mirror swaps them.
-    unmirrored=[],
-)
+# The classes that differ by side say so, and a mirror swaps them.
 train_dataloader = dict(
     dataset=dict(
-        **data, ann_file='compositional/train.csv', pipeline=train_pipeline
+        _base_.compositional.train, unmirrored=[], pipeline=train_pipeline
     )
 )
 test_dataloader = dict(
     dataset=dict(
-        **data, ann_file='compositional/val.csv', pipeline=test_pipeline
+        _base_.compositional.test, unmirrored=[], pipeline=test_pipeline
     )
 )
 train_cfg = dict(max_epochs=50)

@@ -8,13 +8,8 @@ model = dict(
     backbone=dict(pretrained=None),
     cls_head=dict(num_classes=86),
 )
-classes = 'fewshot/novel_labels.json'
-train_dataloader = dict(
-    dataset=dict(ann_file='fewshot/5shot_train.csv', classes=classes)
-)
-test_dataloader = dict(
-    dataset=dict(ann_file='fewshot/5shot_val.csv', classes=classes)
-)
+train_dataloader = dict(dataset=_base_.fewshot_5shot.train)
+test_dataloader = dict(dataset=_base_.fewshot_5shot.test)
 # Only the three classifiers train. All are new, so all get the full rate, and
 # the few clips give as many steps under any number of processes.
 optim_wrapper = dict(paramwise_cfg=dict(lr_mult=dict(si_head=1, fused_head=1)))

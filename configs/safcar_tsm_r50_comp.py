@@ -1,6 +1,6 @@
 # SAFCAR on Something-Else's compositional split with ground-truth boxes, as in
 # section 4.1 of the paper. `safcar-mm prepare something-else` makes the data.
-_base_ = '_base_/runtime.py'
+_base_ = ['_base_/runtime.py', '_base_/something_else.py']
 
 model = dict(
     type='SAFCARRecognizer',
@@ -37,24 +37,16 @@ test_pipeline = [
     dict(type='PackBoxTrackInputs'),
 ]
 
-data = dict(
-    data_root='data/something_else',
-    data_prefix=dict(video='videos'),
-    track_store='gt.tracks',
-    classes='compositional/labels.json',
-    # The classes that differ by side say so, and a mirror swaps them.
-    unmirrored=[],
-)
+# The classes that differ by side say so, and a mirror swaps them.
 train_dataloader = dict(
     batch_size=8,
     dataset=dict(
-        **data, ann_file='compositional/train.csv', pipeline=train_pipeline
+        _base_.compositional.train, unmirrored=[], pipeline=train_pipeline
     ),
 )
-# The official validation list is the test set, so training never reads it.
 test_dataloader = dict(
     dataset=dict(
-        **data, ann_file='compositional/val.csv', pipeline=test_pipeline
+        _base_.compositional.test, unmirrored=[], pipeline=test_pipeline
     )
 )
 

@@ -8,10 +8,5 @@ model = dict(
     backbone=dict(pretrained=None),
     cls_head=dict(num_classes=86),
 )
-classes = 'fewshot/novel_labels.json'
-train_dataloader = dict(
-    dataset=dict(ann_file='fewshot/5shot_train.csv', classes=classes)
-)
-test_dataloader = dict(
-    dataset=dict(ann_file='fewshot/5shot_val.csv', classes=classes)
-)
+train_dataloader = dict(dataset=_base_.fewshot_5shot.train)
+test_dataloader = dict(dataset=_base_.fewshot_5shot.test)

@@ -8,9 +8,3 @@ model = dict(
     si_head=dict(_base_.model.si_head, num_classes=86),
     freeze_features=True,
 )
-train_pipeline, test_pipeline = (
-    [step for step in pipeline if step.type != 'LoadClipFrames']
-    for pipeline in (_base_.train_pipeline, _base_.test_pipeline)
-)
-train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))

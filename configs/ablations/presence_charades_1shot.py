@@ -15,9 +15,3 @@ model = dict(
         loss_cls=_base_.model.cls_head.loss_cls,
     ),
 )
-train_pipeline, test_pipeline = (
-    [step for step in pipeline if step.type != 'LoadClipFrames']
-    for pipeline in (_base_.train_pipeline, _base_.test_pipeline)
-)
-train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))

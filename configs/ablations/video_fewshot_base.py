@@ -2,9 +2,3 @@
 _base_ = '../safcar_tsm_r50_fewshot_base.py'
 
 model = dict(si_head=None, neck=None)
-train_pipeline, test_pipeline = (
-    [step for step in pipeline if step.type != 'LoadBoxTracks']
-    for pipeline in (_base_.train_pipeline, _base_.test_pipeline)
-)
-train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))

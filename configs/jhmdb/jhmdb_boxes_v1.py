@@ -6,14 +6,8 @@ model = dict(
     type='SAFCARRecognizer',
     si_head=dict(_base_.model.si_head, num_classes=21, label_smooth_eps=0.1),
 )
-train_pipeline, test_pipeline = (
-    [step for step in pipeline if step.type != 'LoadClipFrames']
-    for pipeline in (_base_.train_pipeline, _base_.test_pipeline)
-)
-train_dataloader = dict(
-    batch_size=32, num_workers=0, dataset=dict(pipeline=train_pipeline)
-)
-test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
+train_dataloader = dict(batch_size=32, num_workers=0)
+test_dataloader = dict(num_workers=0)
 custom_hooks = []
 optim_wrapper = dict(paramwise_cfg=dict(lr_mult=dict(si_head=1)))
 train_cfg = dict(max_epochs=40)

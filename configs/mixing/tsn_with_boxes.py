@@ -1,5 +1,8 @@
 # MMAction2's TSN config, with the SI pathway and Late-SAF added.
-_base_ = 'mmaction::recognition/tsn/tsn_imagenet-pretrained-r50_8xb32-1x1x8-50e_sthv2-rgb.py'
+_base_ = [
+    'mmaction::recognition/tsn/tsn_imagenet-pretrained-r50_8xb32-1x1x8-50e_sthv2-rgb.py',
+    '../_base_/something_else.py',
+]
 
 import safcar_mm
 
@@ -13,21 +16,10 @@ model = dict(
 
 train_pipeline = safcar_mm.with_boxes(_base_.train_pipeline)
 test_pipeline = safcar_mm.with_boxes(_base_.val_pipeline)
-data = dict(
-    type='BoxTrackDataset',
-    data_root='data/something_else',
-    data_prefix=dict(video='videos'),
-    track_store='gt.tracks',
-    classes='compositional/labels.json',
-)
 train_dataloader = dict(
-    dataset=dict(
-        data, ann_file='compositional/train.csv', pipeline=train_pipeline
-    )
+    dataset=dict(_base_.compositional.train, pipeline=train_pipeline)
 )
 test_dataloader = dict(
-    dataset=dict(
-        data, ann_file='compositional/val.csv', pipeline=test_pipeline
-    )
+    dataset=dict(_base_.compositional.test, pipeline=test_pipeline)
 )
 val_cfg = val_dataloader = val_evaluator = None

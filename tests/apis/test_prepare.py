@@ -11,6 +11,7 @@ from safcar_mm.apis.prepare import prepare_something_else
 from safcar_mm.cli import main
 from safcar_mm.clips.checks.inspection import inspect_data
 from safcar_mm.clips.lists import read_classes, read_clips
+from safcar_mm.datasets.streams import loading_only
 from safcar_mm.tracks import TrackStore
 from safcar_mm.video import VideoFinder, open_video
 from safcar_mm.video.file import VideoFile
@@ -144,6 +145,7 @@ def test_an_empty_folder_is_an_error(tmp_path, capsys):
 def test_boxes_alone_open_no_video_and_get_its_true_width(data, monkeypatch):
     init_default_scope('mmaction')
     options = Config.fromfile(config_path('boxes_v1_comp')).train_dataloader
+    options.dataset = loading_only({'boxes'}, options.dataset)
     clips = DATASETS.build(
         dict(options.dataset, data_root=str(data / 'something_else'))
     )

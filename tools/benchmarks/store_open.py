@@ -38,6 +38,8 @@ def _builder(files: SomethingElse, store: Path) -> Callable[[], Any]:
     from mmengine.config import Config
     from mmengine.registry import init_default_scope
 
+    from safcar_mm.datasets.streams import loading_only
+
     init_default_scope('mmaction')
     cfg = Config.fromfile(config_path('boxes_v1_comp'))
     options = dict(
@@ -49,7 +51,7 @@ def _builder(files: SomethingElse, store: Path) -> Callable[[], Any]:
         classes=str(files.labels),
         track_store=str(store),
     )
-    return partial(DATASETS.build, options)
+    return partial(DATASETS.build, loading_only({'boxes'}, options))
 
 
 def _dataset(files: SomethingElse, store: Path) -> Iterator[dict | None]:
