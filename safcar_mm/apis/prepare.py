@@ -42,9 +42,8 @@ def prepare_something_else(
     """
     downloads = Downloads(folders, something_else.VIDEO_FOLDERS, out)
     result = Preparation(out, overwrite)
-    result.link_videos(
-        videos or downloads.videos, something_else.VIDEO_FOLDERS[0]
-    )
+    videos = videos or downloads.videos
+    result.link_videos(videos, something_else.VIDEO_FOLDERS[0])
     given = {'compositional/train.csv': train, 'compositional/val.csv': val}
     for (name, source), lists in something_else.LISTS.items():
         labels = downloads.one(source)
@@ -120,10 +119,6 @@ def prepare_charades(
         )
         result.notes += [f'{n:,} {note}' for note, n in split.notes.items()]
     boxes = {name: downloads.all(name) for name in action_genome.FILES}
-    result.write_store(
-        'action_genome.tracks',
-        'action-genome',
-        boxes,
-        ['base.csv', 'novel.csv'],
-    )
+    listed = ['base.csv', 'novel.csv']
+    result.write_store('action_genome.tracks', 'action-genome', boxes, listed)
     return result.checked(folders)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from tqdm import tqdm
@@ -53,13 +54,11 @@ class Preparation:
         link = self.out / 'videos'
         target = VideoFinder(videos).root.resolve() if videos else None
         # A real folder here is the user's own, and is never replaced.
-        if link.exists() and (
-            not link.is_symlink() or link.resolve() == target
-        ):
+        is_right = not link.is_symlink() or link.resolve() == target
+        sources = {f'{usual} (or --videos)': target}
+        if link.exists() and is_right:
             self.kept.append('videos')
-        elif (
-            self.claim('videos', {f'{usual} (or --videos)': target}) and target
-        ):
+        elif self.claim('videos', sources) and target:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)
             link.symlink_to(target, target_is_directory=True)
@@ -84,11 +83,9 @@ class Preparation:
 
         def videos() -> Iterator[tuple[str, BoxTracks]]:
             seen = set()
-            paths = [path for found in sources.values() for path in found]
-            converted = read_tracks(format, paths)
-            for video, tracks in tqdm(
-                converted, name, unit='video', disable=None
-            ):
+            paths = list(chain(*sources.values()))
+            read = read_tracks(format, paths)
+            for video, tracks in tqdm(read, name, unit='video', disable=None):
                 seen.add(video)
                 yield video, _with_width(tracks, video, finder)
             # Evaluation must not drop the few videos that nobody annotated.
@@ -121,9 +118,7 @@ class Preparation:
         """Itself, unless nothing came of ``folders``."""
         if set(self.written + self.kept) - {'videos'}:
             return self
-        missing = dict.fromkeys(
-            n for own in self.skipped.values() for n in own
-        )
+        missing = dict.fromkeys(chain(*self.skipped.values()))
         raise FileNotFoundError(
             f'nothing could be prepared from {", ".join(map(str, folders))}; '
             f'unpack the downloads there. Missing: {", ".join(missing)}'

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -99,14 +99,12 @@ class VideoFile(Video):
         self._idle = [opened]
 
     def _take_decoder(self) -> Decoder:
-        try:
+        with suppress(IndexError):
             opened = self._idle.pop()
-        except IndexError:
-            return Decoder(self.path, self._index)
-        # A forked child would share the file offset with its parent.
-        if opened.pid != os.getpid():
-            return Decoder(self.path, self._index)
-        return opened
+            # A forked child would share the file offset with its parent.
+            if opened.pid == os.getpid():
+                return opened
+        return Decoder(self.path, self._index)
 
     @contextmanager
     def _naming_faults(self) -> Iterator[None]:

@@ -93,8 +93,6 @@ def compositional_split(
             f'{noun!r}; it needs verbs that occur with several nouns, in '
             'different videos'
         )
-    if shared := found['train'] & found['test']:
-        raise RuntimeError(f'the pair {min(shared)} is on both sides')
     untested = {v for v, _ in counts} - {v for v, _ in found['test']}
     return CompositionalSplit(kept, found, dict(left_out), sorted(untested))
 

@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
 from safcar_mm.tracks.record import BoxTracks
 
 Videos = Iterator[tuple[Path, str, BoxTracks]]
@@ -54,10 +51,3 @@ def frame_from_name(name: str) -> int:
         raise ValueError(
             f'{name[:80]!r} has no frame number; name it like clip/0006.jpg'
         ) from None
-
-
-def xywh_to_xyxy(xywh: ArrayLike) -> NDArray[np.float64]:
-    """``(..., 4)`` corners, from top left corners and sizes."""
-    corners = np.array(xywh, np.float64)
-    corners[..., 2:] += corners[..., :2]
-    return corners

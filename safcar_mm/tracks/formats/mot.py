@@ -12,12 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from safcar_mm.files.tables import Table, read_rows
-from safcar_mm.tracks.formats.common import (
-    Videos,
-    located,
-    report_left_out,
-    xywh_to_xyxy,
-)
+from safcar_mm.tracks.formats.common import Videos, located, report_left_out
 from safcar_mm.tracks.formats.mot_files import MotFolders, stem
 from safcar_mm.tracks.formats.table import frame_column
 from safcar_mm.tracks.record import BoxTracks
@@ -150,7 +145,8 @@ def _tracks(
     ids = list(map(str, table.integers('id')[kept].tolist()))
     xyxy = _box_columns(table)[kept]
     if boxes != 'corners':
-        xyxy = xywh_to_xyxy(xyxy) - tail.first_pixel
+        xyxy[:, 2:] += xyxy[:, :2]
+        xyxy -= tail.first_pixel
     categories = [tail.categories[row] for row in kept.tolist()]
     with located(table.path, f'sequence {video!r}', 'one row a box'):
         return BoxTracks.from_rows(
