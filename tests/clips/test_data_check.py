@@ -12,12 +12,12 @@ from safcar_mm.clips.checks.before_training import check_before_training
 from safcar_mm.clips.checks.inspection import inspect_data
 from safcar_mm.clips.lists import read_clips
 from safcar_mm.datasets.box_track_dataset import BoxTrackDataset
-from safcar_mm.datasets.transforms.loading import LoadBoxTracks, OpenClip
-from safcar_mm.datasets.transforms.sampling import SampleClip
 from safcar_mm.tracks import BoxTracks, TrackStore
 from safcar_mm.tracks.formats import convert
 from safcar_mm.tracks.mending import mend_boxes
 from safcar_mm.video import VideoFinder, write_video
+from safcar_mm.views.loading import LoadBoxTracks, OpenClip
+from safcar_mm.views.sampling import SampleClip
 from tests.clip_tables import clips_from, make_dump
 
 GOOD, OUTSIDE, INVERTED = (4, 4, 60, 44), (90, 70, 120, 90), (60, 4, 4, 44)
