@@ -12,7 +12,7 @@ from safcar_mm.apis import run_demo
 from safcar_mm.cli import main
 from safcar_mm.compat.checkpoints import read_checkpoint
 from safcar_mm.demo.motions import VERBS
-from safcar_mm.inference.stored_config import build_model
+from safcar_mm.inference.torch_backend import build_model
 
 
 @pytest.fixture(scope='session')

@@ -6,23 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from mmaction.datasets import BaseActionDataset
-from mmaction.registry import DATASETS
+from mmaction.registry import DATASETS, TRANSFORMS
 
-import safcar_mm.datasets.collate  # noqa: F401  (registers `collate_clips`)
 from safcar_mm.clips.checks.before_training import check_before_training
 from safcar_mm.clips.clip_list import UNSET
 from safcar_mm.clips.flips import mirrored_classes
 from safcar_mm.clips.lists import read_clips
 from safcar_mm.clips.mirroring import one_sided_classes
 from safcar_mm.clips.observing import ClipObserver
-from safcar_mm.datasets.streams import find_transform
 from safcar_mm.tracks import TrackStore
 from safcar_mm.tracks.profile import DataProfile
 from safcar_mm.video import VideoFinder, open_video
 from safcar_mm.views.crops import RandomView
 from safcar_mm.views.pipeline import check_pipeline
 from safcar_mm.views.steps import Step, role_of
-from safcar_mm.views.streams import with_categories
+from safcar_mm.views.streams import fit_pipeline
 
 
 @DATASETS.register_module()
@@ -84,7 +82,7 @@ class BoxTrackDataset(BaseActionDataset):
             self._classes = Path(data_root or '', classes)
         super().__init__(
             str(ann_file),
-            with_categories(pipeline, categories, find_transform),
+            fit_pipeline(pipeline, TRANSFORMS.get, categories=categories),
             data_prefix={k: str(v) for k, v in (data_prefix or {}).items()},
             data_root=str(data_root or ''),
             multi_class=multi_class,
@@ -141,14 +139,11 @@ class BoxTrackDataset(BaseActionDataset):
         if self.finder if self._loads_pixels else has_boxes:
             self._observe(default_size_wh)
         self.trained_on: DataProfile | None = self.profile
+        twins = zip(self.classes, self._mirrors, strict=True)
         check_pipeline(
             steps,
             has_spans=bool((self.clips.spans != UNSET).any()),
-            one_sided=[
-                name
-                for name, twin in zip(self.classes, self._mirrors, strict=True)
-                if twin is None
-            ],
+            one_sided=[name for name, twin in twins if twin is None],
         )
         return range(len(self.clips))
 

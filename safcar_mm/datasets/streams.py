@@ -6,12 +6,7 @@ from typing import Any
 from mmaction.registry import TRANSFORMS
 
 from safcar_mm.models import SAFCARRecognizer
-from safcar_mm.views.streams import only_streams, streams_of, with_categories
-
-
-def find_transform(kind: Any) -> Any:
-    """The class that a config's ``type`` names, if there is one."""
-    return TRANSFORMS.get(kind) if isinstance(kind, str) else kind
+from safcar_mm.views.streams import fit_pipeline, streams_of
 
 
 def loading_only(streams: Collection[str], config: Any) -> Any:
@@ -27,7 +22,7 @@ def loading_only(streams: Collection[str], config: Any) -> Any:
     for key in config.keys() & {'dataset', 'datasets'}:
         config[key] = loading_only(streams, config[key])
     if steps := config.get('pipeline'):
-        config['pipeline'] = only_streams(steps, streams, find_transform)
+        config['pipeline'] = fit_pipeline(steps, TRANSFORMS.get, streams)
     return config
 
 
@@ -35,12 +30,12 @@ def _keep_config(model: Any, config: Any) -> None:
     """Take ``init_recognizer``'s config, with the pipeline that tests run."""
     if 'test_pipeline' in config:
         dataset = (config.get('test_dataloader') or {}).get('dataset', {})
-        steps = with_categories(
-            config['test_pipeline'], dataset.get('categories'), find_transform
-        )
         config = config.copy()
-        config['test_pipeline'] = only_streams(
-            steps, streams_of(config.get('model')), find_transform
+        config['test_pipeline'] = fit_pipeline(
+            config['test_pipeline'],
+            TRANSFORMS.get,
+            streams_of(config.get('model')),
+            dataset.get('categories'),
         )
     model._cfg = config
 

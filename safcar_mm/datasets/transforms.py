@@ -1,14 +1,13 @@
-"""The steps of ``safcar_mm.views``, registered as MMAction2's transforms.
+"""The steps of ``safcar_mm.views`` as transforms, and their batching."""
 
-A pipeline runs ``OpenClip``, ``SampleClip``, ``LoadClipFrames``,
-``LoadBoxTracks``, ``RandomView`` or ``FixedViews``, and
-``PackBoxTrackInputs``.
-"""
+from collections.abc import Sequence
 
 import torch
 from mmaction.registry import TRANSFORMS
 from mmaction.structures import ActionDataSample
+from mmengine.registry import FUNCTIONS
 
+from safcar_mm.models.stacking import stack_inputs
 from safcar_mm.views import packing
 from safcar_mm.views.pipeline import STEPS
 
@@ -29,3 +28,17 @@ class PackBoxTrackInputs(packing.PackBoxTrackInputs):
 
 for name, step in dict(STEPS, PackBoxTrackInputs=PackBoxTrackInputs).items():
     TRANSFORMS.register_module(name, module=step)
+
+
+# MMAction2's own function registry points at a module that does not exist.
+@FUNCTIONS.register_module()
+def collate_clips(samples: Sequence[dict]) -> dict:
+    """Stack the outputs of ``PackBoxTrackInputs``, ready to be pinned."""
+    inputs = {
+        key: [sample['inputs'][key] for sample in samples]
+        for key in samples[0]['inputs']
+    }
+    return dict(
+        inputs=stack_inputs(inputs),
+        data_samples=[sample['data_samples'] for sample in samples],
+    )

@@ -1,11 +1,11 @@
 """MMEngine's runner, on CPUs too, and careful with what is on disk."""
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
+import cv2
 import torch
 from mmaction.registry import RUNNERS
 from mmengine.config import Config
@@ -150,9 +150,8 @@ class SAFCARRunner(Runner):
                     map_location,
                 )
         except (ValueError, KeyError) as error:
-            if type(error) is ValueError and 'parameter group' not in str(
-                error
-            ):
+            other_groups = 'parameter group' in str(error)
+            if type(error) is ValueError and not other_groups:
                 raise
             raise ValueError(
                 f'{filename} was trained with another model or optimizer than '
@@ -242,12 +241,7 @@ def _substitute(config: Any, stock: str, **changes: Any) -> Any:
 
 def _fit_to_machine(dataloader: dict) -> dict:
     """Pin memory only for a GPU, and start no more workers than can run."""
-    cores = (
-        len(os.sched_getaffinity(0))
-        if hasattr(os, 'sched_getaffinity')
-        else os.cpu_count() or 1
-    )
-    workers = min(dataloader.get('num_workers', 0), cores)
+    workers = min(dataloader.get('num_workers', 0), cv2.getNumberOfCPUs())
     return {
         'pin_memory': get_device() == 'cuda',
         **dataloader,

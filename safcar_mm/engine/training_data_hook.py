@@ -12,8 +12,7 @@ from safcar_mm.tracks.profile import DataProfile
 class TrainingDataHook(Hook):
     """Adapts test clips to the training clips, and logs how they differ."""
 
-    def __init__(self) -> None:
-        self._trained_on: DataProfile | None = None
+    _trained_on: DataProfile | None = None
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         self._trained_on = DataProfile.from_meta(checkpoint.get('meta', {}))

@@ -1,6 +1,7 @@
 """Pictures of test clips, for ``tools/test.py --show`` and ``--show-dir``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ from mmengine.hooks import Hook
 
 from safcar_mm.files.whole import safe_name
 from safcar_mm.tracks import BoxTracks
+from safcar_mm.views.packing import Views
 
 _NUM_CELLS = 8
 _CELL_SIDE = 224
 
 
 @HOOKS.register_module()
+@dataclass(eq=False)
 class BoxTrackVisualizationHook(Hook):
     """Draws a clip's middle view as the model got it, and the prediction.
 
@@ -28,21 +31,17 @@ class BoxTrackVisualizationHook(Hook):
             if the config has ``overwrite=True``.
     """
 
-    def __init__(
-        self,
-        enable: bool = False,
-        interval: int = 1,
-        show: bool = False,
-        wait_time: float = 2.0,
-        out_dir: str | None = None,
-    ) -> None:
-        if interval < 1:
-            raise ValueError(f'interval is {interval}; it must be 1 or more.')
-        self.enable = enable
-        self.interval = interval
-        self.show = show
-        self.wait_time = wait_time
-        self.out_dir = out_dir
+    enable: bool = False
+    interval: int = 1
+    show: bool = False
+    wait_time: float = 2.0
+    out_dir: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.interval < 1:
+            raise ValueError(
+                f'interval is {self.interval}; it must be 1 or more.'
+            )
 
     def after_test_iter(
         self,
@@ -57,10 +56,8 @@ class BoxTrackVisualizationHook(Hook):
         for row, sample in enumerate(outputs or ()):
             number = batch_idx * loader.batch_size + row
             # The sampler repeats clips to give each process as many.
-            repeated = number * runner.world_size + runner.rank >= len(
-                loader.dataset
-            )
-            if number % self.interval or repeated:
+            turn = number * runner.world_size + runner.rank
+            if number % self.interval or turn >= len(loader.dataset):
                 continue
             view = {
                 key: np.asarray(views[row][len(views[row]) // 2])
@@ -84,7 +81,7 @@ class BoxTrackVisualizationHook(Hook):
         write_image(path, picture, overwrite=True)
 
 
-def _draw(view: Mapping[str, np.ndarray], sample: Any) -> np.ndarray:
+def _draw(view: Views, sample: Any) -> np.ndarray:
     # Imported here, so that a disabled hook does not slow every start.
     from safcar_mm import visualization
 
@@ -104,9 +101,7 @@ def _draw(view: Mapping[str, np.ndarray], sample: Any) -> np.ndarray:
     return visualization.add_caption(sheet, _caption(sample))
 
 
-def _tracks(
-    view: Mapping[str, np.ndarray], sample: Any, size_wh: tuple[int, ...]
-) -> BoxTracks:
+def _tracks(view: Views, sample: Any, size_wh: tuple[int, ...]) -> BoxTracks:
     steps, slots = view['box_mask'].nonzero()
     names = ('slot', *sample.category_names)
     return BoxTracks.from_rows(
@@ -118,11 +113,8 @@ def _tracks(
 
 
 def _caption(sample: Any) -> str:
-    names, scores, label = (
-        sample.class_names,
-        sample.pred_score,
-        sample.gt_label,
-    )
+    names, scores = sample.class_names, sample.pred_score
+    label = sample.gt_label
     truth = label.nonzero()[:, 0] if sample.multi_label else label
     best = scores.argsort(descending=True)[:3]
     return (

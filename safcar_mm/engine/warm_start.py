@@ -1,6 +1,7 @@
 """Training the box stream alone before the two streams train together."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ _LOG_LINES = 10
 
 
 @HOOKS.register_module()
+@dataclass(eq=False)
 class BoxWarmStartHook(Hook):
     """Gives the SI pathway a head start, with no video opened.
 
@@ -31,17 +33,10 @@ class BoxWarmStartHook(Hook):
         optimizer: Its rate is the peak of one cycle.
     """
 
-    def __init__(
-        self,
-        steps: int,
-        min_epochs: int,
-        batch_size: int,
-        optimizer: dict,
-    ) -> None:
-        self.steps = steps
-        self.min_epochs = min_epochs
-        self.batch_size = batch_size
-        self.optimizer = optimizer
+    steps: int
+    min_epochs: int
+    batch_size: int
+    optimizer: dict
 
     def before_train(self, runner: Any) -> None:
         model = getattr(runner.model, 'module', runner.model)

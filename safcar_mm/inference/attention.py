@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from safcar_mm.inference.backends import TorchBackend, count_views, one_view
+from safcar_mm.views.packing import split_views
 from safcar_mm.views.sampling import frames_per_view
+from safcar_mm.views.steps import run_steps
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Attention:
 
 def check_has_attention(backend: Any) -> None:
     """Refuse a model whose attention cannot be read."""
-    neck = isinstance(backend, TorchBackend) and backend.model.neck
+    neck = hasattr(backend, 'model') and backend.model.neck
     if not neck or not neck.stages:
         raise ValueError(
             'Attention needs a PyTorch checkpoint with late, cascaded or '
@@ -51,11 +52,10 @@ def measure_attention(
     probe = np.tile(clip['img_shape'][::-1], 2) * [0.45, 0.45, 0.55, 0.55]
     slot = np.broadcast_to(probe, (*clip['gt_bboxes'].shape[:2], 1, 4))
     clip = dict(clip, gt_bboxes=np.concatenate([clip['gt_bboxes'], slot], 2))
-    for step in steps[:-1]:
-        clip = step(clip)
+    clip = run_steps(steps[:-1], clip)
     boxes = clip['gt_bboxes']
-    views = steps[-1](dict(clip, gt_bboxes=boxes[:, :, :-1]))['inputs']
-    view = count_views(views) // 2
+    packed = steps[-1](dict(clip, gt_bboxes=boxes[:, :, :-1]))
+    view = len(boxes) // 2
     moved = boxes[view, 0, -1]
     scale = (probe[2:] - probe[:2]) / (moved[2:] - moved[:2])
     corner = probe[:2] - moved[:2] * scale
@@ -68,7 +68,7 @@ def measure_attention(
             maps.append(neck.attention(*arguments)[0].mean(0).cpu().numpy())
 
     with backend.model.neck.register_forward_pre_hook(record):
-        backend(one_view(views, view))
+        backend(split_views(packed['inputs'])[view])
     sampled = np.reshape(clip['frame_inds'], (-1, frames_per_view(clip)))
     groups = np.array_split(sampled[view % len(sampled)], len(maps[0]))
     return Attention(maps[0], np.array([g.mean() for g in groups]), window)

@@ -1,6 +1,7 @@
 """A recognizer as an ONNX graph, in float32 or with an int8 backbone."""
 
 import logging
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,12 +12,14 @@ import torch
 import torch.nn.functional as F
 from mmaction.models.backbones.resnet_tsm import TemporalShift
 from torch import Tensor, nn
+from torch.utils.data import default_convert
 
-from safcar_mm.inference.backends import Views
-from safcar_mm.models.recognizers.safcar_recognizer import COMBINED
+from safcar_mm.inference import onnx_check
+from safcar_mm.inference.onnx_backend import METADATA_KEY
+from safcar_mm.inference.predictor import Predictor
+from safcar_mm.models.heads.classifiers import COMBINED
+from safcar_mm.views.packing import Views
 
-# The axis of each input that counts track slots.
-SLOT_AXES = {'boxes': 2, 'box_mask': 2, 'box_scores': 2, 'box_categories': 1}
 _OPSET = 18
 # Operators that stay in int8 when their data comes from the backbone, and
 # how many of their inputs are data.
@@ -65,29 +68,49 @@ class _ShiftByConvolution(TemporalShift):
         return frames.permute(0, 3, 1, 2)
 
 
-def export_graph(
-    model: Any, example: Views, *, any_slots: bool, for_int8: bool
-) -> Any:
-    """The ``ModelProto`` of :class:`ViewLogits`, for any batch size.
+def export_checked(
+    predictor: Predictor, out: Path, *, for_int8: bool
+) -> float:
+    """Write :class:`ViewLogits` for any batch size, and ``check_graph`` it.
 
     Args:
-        model: A recognizer in float32, on the CPU.
-        example: Inputs with more than one view, and slot if ``any_slots``.
-        any_slots: Whether the number of slots is free too.
+        predictor: Of a checkpoint, in float32 and on the CPU.
         for_int8: Shape the graph for :func:`quantize_backbone`.
     """
-    inputs = {key: torch.from_numpy(value) for key, value in example.items()}
-    axes = {key: {0: 'batch'} for key in inputs}
+    if torch.__version__ < '2.9':
+        raise ImportError(
+            f'Export needs PyTorch 2.9 or later, and this is '
+            f'{torch.__version__}. Export in a newer environment.'
+        )
+    any_slots = any(getattr(s, 'slots', 1) is None for s in predictor.steps)
+    with tempfile.TemporaryDirectory() as scratch:
+        view = onnx_check.blank_view(predictor.steps, Path(scratch))
+    # The exporter would fix an axis whose example has length 1.
+    example, *trials = (
+        onnx_check.random_inputs(view, batch, slots if any_slots else None)
+        for batch, slots in ((2, 5), (1, 1), (3, 7))
+    )
+    axes = {key: {0: 'batch'} for key in example}
     if any_slots:
-        for key, axis in SLOT_AXES.items():
+        for key, axis in onnx_check.SLOT_AXES.items():
             axes[key][axis] = 'slots'
-    shifts = [m for m in model.modules() if isinstance(m, TemporalShift)]
-    if for_int8:
-        for shift in shifts:
-            shift.__class__ = _ShiftByConvolution
-    graph = ViewLogits(model).eval()
+    graph = ViewLogits(predictor.backend.model).eval()
     with torch.no_grad(), _quietly():
-        graph(inputs)  # Makes the shifts' kernels.
+        expected = [graph(default_convert(trial)).numpy() for trial in trials]
+        for module in graph.modules():
+            if for_int8 and isinstance(module, TemporalShift):
+                module.__class__ = _ShiftByConvolution
+        proto = _export(graph, default_convert(example), axes, predictor.name)
+    proto.metadata_props.add(
+        key=METADATA_KEY, value=predictor.backend.describe()
+    )
+    out.write_bytes(proto.SerializeToString())
+    return onnx_check.check_graph(out, trials, expected)
+
+
+def _export(graph: ViewLogits, inputs: dict, axes: dict, name: str) -> Any:
+    graph(inputs)  # Makes the shifts' kernels.
+    try:
         program: Any = torch.onnx.export(
             graph,
             kwargs={'inputs': inputs},
@@ -98,6 +121,12 @@ def export_graph(
             dynamo=True,
             verbose=False,
         )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).splitlines()[0]
+        raise ValueError(
+            f'PyTorch cannot export {name}: {cause} Predict with the '
+            'checkpoint itself.'
+        ) from error
     proto = program.model_proto
     for node in proto.graph.node:
         # Stack traces, with the paths of this machine.

@@ -1,26 +1,25 @@
 """From a video and its boxes to class scores."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from safcar_mm.clips.checks.alignment import check_alignment
 from safcar_mm.inference.attention import (
     Attention,
     check_has_attention,
     measure_attention,
 )
-from safcar_mm.inference.backends import OnnxBackend, TorchBackend
+from safcar_mm.inference.onnx_backend import OnnxBackend
 from safcar_mm.inference.stored_config import build_steps
 from safcar_mm.inference.windows import ForwardReader, window_starts
 from safcar_mm.tracks import BoxTracks
 from safcar_mm.tracks.profile import DataProfile, Observation
 from safcar_mm.video import Video, open_video
-from safcar_mm.views.steps import role_of
+from safcar_mm.views.steps import role_of, run_steps
 
 VideoSource = str | Path | Video | None
 NO_BOXES = 'no boxes, so the scores come from the pixels alone'
@@ -80,11 +79,13 @@ class Predictor:
         self,
         checkpoint: str | Path,
         *,
-        device: str | torch.device | None = None,
+        device: Any = None,
         precision: str | None = None,
     ) -> None:
-        self.backend: OnnxBackend | TorchBackend
+        self.backend: Any
         if Path(checkpoint).suffix.lower() != '.onnx':
+            from safcar_mm.inference.torch_backend import TorchBackend
+
             self.backend = TorchBackend(checkpoint, device, precision)
         elif precision or str(device or 'cpu') != 'cpu':
             raise ValueError(
@@ -94,7 +95,7 @@ class Predictor:
         else:
             self.backend = OnnxBackend(checkpoint)
         self.class_names = tuple(self.backend.class_names)
-        self._name = str(checkpoint)
+        self.name = str(checkpoint)
         self.steps = build_steps(self.backend.config, checkpoint)
         roles = [role_of(step) for step in self.steps]
         self.needs_boxes = 'boxes' in roles
@@ -133,7 +134,7 @@ class Predictor:
                 'with end after start.'
             )
         clip = dict(self._describe(video, tracks), start=start, end=end)
-        return self._score(_apply(self._choosing, clip), attention)
+        return self._score(run_steps(self._choosing, clip), attention)
 
     def timeline(
         self,
@@ -151,13 +152,15 @@ class Predictor:
             step: Frames from one window to the next; by default half a window.
         """
         whole = self._describe(video, tracks)
-        length = whole.get('video_length')
-        length = length or self._choosing[0](dict(whole))['total_frames']
+        if 'unread_video' in whole:
+            length = whole['unread_video'].num_frames
+        else:
+            length = self._choosing[0](dict(whole))['total_frames']
         spans = (
             dict(whole, start=start, end=min(start + window, length))
             for start in window_starts(length, window, step)
         )
-        clips = [_apply(self._choosing, span) for span in spans]
+        clips = [run_steps(self._choosing, span) for span in spans]
         if self.needs_video:
             reads = (clip['frame_inds'] for clip in clips)
             whole['video'] = ForwardReader(whole['video'], reads)
@@ -176,49 +179,35 @@ class Predictor:
             rescale_boxes=bool(trained_on) and not self.needs_video,
         )
         if video is None:
-            known = tracks is not None and tracks.width and tracks.height
-            if not known and not getattr(self.steps[0], 'default_size_wh', 0):
-                raise ValueError(
-                    'The boxes do not record their frame size. Give the video '
-                    'too, or convert them with --videos DIR or --size W H.'
-                )
             return dict(clip, video_id='(boxes alone)')
         if not isinstance(video, Video):
             video = open_video(video)
-        clip.update(video_id=str(video.path), video_length=video.num_frames)
-        clip['fps'] = video.fps or (tracks and tracks.fps)
+        fps = video.fps or (tracks and tracks.fps)
+        clip.update(video_id=str(video.path), fps=fps, size_wh=video.size_wh)
         if self.needs_video:
             return dict(clip, video=video)
         # As in a data set, boxes alone span their own length, not the video's.
-        assert tracks is not None
-        check_alignment(
-            str(video.path),
-            tracks,
-            num_frames=video.num_frames,
-            size_wh=video.size_wh,
-            fps=video.fps,
-        )
-        if not len(tracks):
+        if tracks is not None and not len(tracks):
             clip['tracks'] = replace(tracks, num_frames=video.num_frames)
-        return dict(clip, size_wh=video.size_wh)
+        return dict(clip, unread_video=video)
 
     def _score(self, clip: dict, attention: bool) -> Prediction:
         start = clip['start_index']
         end = start + clip['total_frames']
-        clip = _apply(self._loading, clip)
+        clip = run_steps(self._loading, clip)
         unlike = self._differences(clip, start, end)
         found = None
         if attention:
             check_has_attention(self.backend)
             found = measure_attention(self.backend, self._cutting, clip)
-        views = _apply(self._cutting, clip)['inputs']
+        views = run_steps(self._cutting, clip)['inputs']
         note = None
         if self.needs_boxes and not views['box_mask'].any():
             note = NO_BOXES if self.needs_video else NO_INPUT
         scores = self.backend(views)
         if not np.isfinite(scores).all():
             raise ValueError(
-                f'{self._name} gives scores that are not numbers, so its '
+                f'{self.name} gives scores that are not numbers, so its '
                 'training diverged. Train it again at a lower learning rate.'
             )
         return Prediction(
@@ -238,9 +227,3 @@ class Predictor:
                 rescaled=clip['rescale_boxes'],
             )
         )
-
-
-def _apply(steps: Sequence[Callable], clip: dict) -> dict:
-    for step in steps:
-        clip = step(clip)
-    return clip

@@ -8,37 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mmaction.registry import MODELS, TRANSFORMS
-from mmengine import DefaultScope, Registry
-
+from safcar_mm.views.pipeline import STEPS
 from safcar_mm.views.steps import keeps_boxes_aligned, role_of
-from safcar_mm.views.streams import (
-    only_streams,
-    streams_of,
-    through_open_clip,
-    with_categories,
-)
+from safcar_mm.views.streams import fit_pipeline, streams_of
 
 _MAX_CHARACTERS = 4_000_000
-# Each would make a model read or download other weights.
-_WEIGHT_SOURCES = ('init_cfg', 'pretrained', 'clip_pretrained')
-# Types that their owner reads itself, with no registry.
-_OWN_TYPES = {
-    ('consensus', 'AvgConsensus'),
-    ('slow_pathway', 'resnet3d'),
-    ('fast_pathway', 'resnet3d'),
-}
-# The rest of MMAction2's models includes some that download when built.
-_HOST_MODEL_PACKAGES = tuple(
-    f'mmaction.models.{name}.'
-    for name in (
-        'backbones',
-        'common',
-        'data_preprocessors',
-        'heads',
-        'losses',
-    )
-)
 
 
 def parse_config(text: Any, source: str | Path) -> dict[str, Any]:
@@ -57,43 +31,37 @@ def parse_config(text: Any, source: str | Path) -> dict[str, Any]:
         ) from None
 
 
-def build_model(config: dict, source: str | Path) -> Any:
-    """The config's recognizer, with no weights read or downloaded."""
-    settings = config.get('model')
-    kind = isinstance(settings, dict) and settings.get('type')
-    if kind != 'SAFCARRecognizer':
-        raise ValueError(
-            f'{source} holds no SAFCARRecognizer (its model is {kind!r}).'
-        )
-    return _build(MODELS, _vetted(settings, 'model', source), source)
-
-
 def build_steps(config: dict, source: str | Path) -> list[Callable]:
     """The test pipeline that the model needs, read through ``OpenClip``."""
 
     def find(kind: Any) -> Any:
-        found = _registered(TRANSFORMS, kind)
-        # The host's steps that have a role only compute.
-        if not (
-            (found and keeps_boxes_aligned(found)) or role_of(found) == 'crops'
-        ):
-            raise _refusal(source, 'pipeline', kind)
+        if str(kind) in STEPS:
+            return STEPS[kind]
+        from safcar_mm.inference.torch_backend import registered
+
+        found = registered(kind)
+        # Of the host's steps, these are known only to compute.
+        if not keeps_boxes_aligned(found) and role_of(found) != 'crops':
+            raise refusal(kind, 'pipeline', source)
         return found
 
     try:
         dataset = config['test_dataloader']['dataset']
-        steps = through_open_clip(dataset['pipeline'], find)
+        steps = fit_pipeline(
+            [{**step} for step in dataset['pipeline']],
+            find,
+            streams_of(config.get('model')),
+            dataset.get('categories'),
+            own_loading=True,
+        )
     except (KeyError, TypeError):
         raise ValueError(
             f'The config in {source} has no test_dataloader.dataset.pipeline. '
             'Train with a config that has one.'
         ) from None
-    steps = only_streams(steps, streams_of(config.get('model')), find)
-    steps = with_categories(steps, dataset.get('categories'), find)
     for step in steps:
-        if _leaves_scope(step):
-            raise _refusal(source, 'pipeline', step['type'])
-    return [_build(TRANSFORMS, step, source) for step in steps]
+        check_scope(step, 'pipeline', source)
+    return [build(find(step['type']), step, source) for step in steps]
 
 
 def _assignment(statement: ast.stmt) -> tuple[str, Any]:
@@ -123,39 +91,15 @@ class _DictCalls(ast.NodeTransformer):
         return ast.Constant(float('inf')) if node.id == 'inf' else node
 
 
-def _vetted(value: Any, key: Any, source: str | Path) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(_vetted(item, key, source) for item in value)
-    if not isinstance(value, dict):
-        return value
-    if _leaves_scope(value):
-        raise _refusal(source, key, value['_scope_'])
-    if 'type' in value and (key, str(value['type'])) not in _OWN_TYPES:
-        found = _registered(MODELS, value['type'])
-        module = getattr(found, '__module__', 'mmaction.')
-        if module.startswith('mmaction.') and not module.startswith(
-            _HOST_MODEL_PACKAGES
-        ):
-            raise _refusal(source, key, value['type'])
-    return {
-        name: None if name in _WEIGHT_SOURCES else _vetted(item, name, source)
-        for name, item in value.items()
-    }
-
-
-def _leaves_scope(settings: dict) -> bool:
+def check_scope(settings: dict, place: Any, source: str | Path) -> None:
+    """Refuse a ``_scope_`` that would import another project."""
     # MMEngine itself marks what a config inherits from `mmaction::`.
-    return settings.get('_scope_', 'mmaction') != 'mmaction'
+    if settings.get('_scope_', 'mmaction') != 'mmaction':
+        raise refusal(settings['_scope_'], place, source)
 
 
-def _registered(registry: Registry, name: Any) -> Any:
-    """``Registry.get``, less its fallback of importing ``name``."""
-    registry.import_from_location()
-    known = {**registry.root.module_dict, **registry.module_dict}
-    return known.get(name) if isinstance(name, str) else None
-
-
-def _refusal(source: str | Path, place: Any, name: Any) -> ValueError:
+def refusal(name: Any, place: Any, source: str | Path) -> ValueError:
+    """The error for a component that a stored config may not name."""
     return ValueError(
         f'{source} is refused: its config names {name!r} in {place}, which is '
         'not a registered component that is known to be safe. If it is your '
@@ -163,10 +107,16 @@ def _refusal(source: str | Path, place: Any, name: Any) -> ValueError:
     )
 
 
-def _build(registry: Registry, settings: Any, source: str | Path) -> Any:
+def build(kind: Callable, settings: dict, source: str | Path) -> Any:
+    """An instance of a config's class, with one error for any misfit."""
     try:
-        with DefaultScope.overwrite_default_scope('mmaction'):
-            return registry.build(settings)
+        return kind(
+            **{
+                k: v
+                for k, v in settings.items()
+                if k not in ('type', '_scope_')
+            }
+        )
     except (TypeError, LookupError, AssertionError, RuntimeError) as error:
         raise ValueError(
             f'The config in {source} does not build: {error}. Use the version '

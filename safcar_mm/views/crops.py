@@ -5,49 +5,41 @@ resized. Boxes are not clipped to it: they keep their true corners.
 """
 
 from abc import abstractmethod
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from safcar_mm.views.steps import Step
 
+# Corners and sizes, each (B, crops, 2), and (B,) flips.
+Windows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
+
+@dataclass(eq=False)
 class _ViewTransform(Step):
     role = 'geometry'
-
-    def __init__(self, size: int) -> None:
-        self.size = size
+    size: int = 224
 
     @abstractmethod
-    def plan(
-        self, sizes_wh: np.ndarray, clips: list[dict]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Corners and sizes, each ``(B, crops, 2)``, and ``(B,)`` flips."""
+    def plan(self, sizes_wh: np.ndarray, clips: list[dict]) -> Windows:
+        """Where to cut each clip, given ``(B, 1, 2)`` frame sizes."""
 
     def transform_batch(self, clips: list[dict]) -> list[dict]:
         sizes_wh = np.array([clip['img_shape'] for clip in clips])[:, ::-1]
-        corners, extents, flips = self.plan(sizes_wh[:, None], clips)
+        *_, flips = windows = self.plan(sizes_wh[:, None], clips)
         if 'gt_bboxes' in clips[0]:
-            self._move_boxes(clips, corners, extents, flips)
-        for row, (clip, flip) in enumerate(
-            zip(clips, flips.tolist(), strict=True)
-        ):
+            self._move_boxes(clips, windows)
+        for row, clip in enumerate(clips):
             if 'imgs' in clip:
-                clip['imgs'] = self._cut(
-                    clip['imgs'], corners[row], extents[row], flip
-                )
+                clip['imgs'] = self._cut(clip['imgs'], windows, row)
             clip['img_shape'] = (self.size, self.size)
-            if flip:
+            if flips[row]:
                 clip['flip'] = True
         return clips
 
-    def _cut(
-        self,
-        frames: list[np.ndarray],
-        corners: np.ndarray,
-        extents: np.ndarray,
-        flip: bool,
-    ) -> np.ndarray:
+    def _cut(self, frames: list, windows: Windows, row: int) -> np.ndarray:
+        corners, extents, flip = (part[row] for part in windows)
         size = (self.size, self.size)
         views = np.empty((len(corners), len(frames), *size, 3), np.uint8)
         for view, (x, y), (w, h) in zip(views, corners, extents, strict=True):
@@ -57,13 +49,8 @@ class _ViewTransform(Step):
                     cv2.flip(target, 1, dst=target)
         return views.reshape(-1, *size, 3)
 
-    def _move_boxes(
-        self,
-        clips: list[dict],
-        corners: np.ndarray,
-        extents: np.ndarray,
-        flips: np.ndarray,
-    ) -> None:
+    def _move_boxes(self, clips: list[dict], windows: Windows) -> None:
+        corners, extents, flips = windows
         # Each view is one linear map of (x1, y1, x2, y2), so that a flip
         # also swaps the left and right edges.
         scale = np.tile(self.size / extents, 2)
@@ -80,6 +67,7 @@ class _ViewTransform(Step):
             clip['gt_bboxes'] = moved.reshape(-1, *boxes.shape[1:])
 
 
+@dataclass(eq=False)
 class RandomView(_ViewTransform):
     """A random window, mirrored at random, for training.
 
@@ -93,21 +81,11 @@ class RandomView(_ViewTransform):
         flip_ratio: Chance of mirroring.
     """
 
-    def __init__(
-        self,
-        size: int = 224,
-        scales: tuple[float, float] = (0.66, 1.0),
-        max_aspect: float = 1.15,
-        flip_ratio: float = 0.5,
-    ) -> None:
-        super().__init__(size)
-        self.scales = scales
-        self.max_aspect = max_aspect
-        self.flip_ratio = flip_ratio
+    scales: tuple[float, float] = (0.66, 1.0)
+    max_aspect: float = 1.15
+    flip_ratio: float = 0.5
 
-    def plan(
-        self, sizes_wh: np.ndarray, clips: list[dict]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def plan(self, sizes_wh: np.ndarray, clips: list[dict]) -> Windows:
         shape = (len(clips), 1, 1)
         side = sizes_wh.min(-1, keepdims=True)
         side = side * np.random.uniform(*self.scales, shape)
@@ -120,6 +98,7 @@ class RandomView(_ViewTransform):
         return corners, extents, flips
 
 
+@dataclass(eq=False)
 class FixedViews(_ViewTransform):
     """The centre window, or several along the long side, for testing.
 
@@ -132,20 +111,17 @@ class FixedViews(_ViewTransform):
         crops: Number of windows; 3 is MMAction2's ``ThreeCrop``.
     """
 
-    def __init__(
-        self, size: int = 224, short_side: int = 256, crops: int = 1
-    ) -> None:
-        if size > short_side:
-            raise ValueError(
-                f'size={size} does not fit in short_side={short_side}.'
-            )
-        super().__init__(size)
-        self.short_side = short_side
-        self.crops = crops
+    short_side: int = 256
+    crops: int = 1
 
-    def plan(
-        self, sizes_wh: np.ndarray, clips: list[dict]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def __post_init__(self) -> None:
+        if self.size > self.short_side:
+            raise ValueError(
+                f'size={self.size} does not fit in '
+                f'short_side={self.short_side}.'
+            )
+
+    def plan(self, sizes_wh: np.ndarray, clips: list[dict]) -> Windows:
         short = sizes_wh.min(-1, keepdims=True)
         side = np.rint(short * self.size / self.short_side).astype(np.int64)
         along = np.linspace(0, 1, self.crops) if self.crops > 1 else [0.5]

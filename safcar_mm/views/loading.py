@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
@@ -21,6 +22,7 @@ from safcar_mm.tracks.continuity import (
 from safcar_mm.tracks.mending import describe_mending, mend_boxes
 from safcar_mm.tracks.profile import Observation, pace
 from safcar_mm.video import open_video
+from safcar_mm.video.finder import bare_id
 from safcar_mm.views.sampling import frames_per_view
 from safcar_mm.views.slots import SlottedClip, assign_slots
 from safcar_mm.views.steps import Step
@@ -42,18 +44,18 @@ def find_tracks(results: dict) -> BoxTracks:
         )
     if not isinstance(store, TrackStore):
         store = TrackStore(store)
-    if 'video_id' not in results:
-        results['video_id'] = Path(results['filename']).stem
-    name = results['video_id']
+    name = results.get('video_id') or Path(results['filename']).stem
     tracks = store.get(name)
     if tracks is None:
-        tracks = store.get(*stored_ids(store, [name]))
+        # An exact id spares a look at every id of the store.
+        bare = [bare_id(name)] if bare_id(name) in store else None
+        tracks = store.get(*(bare or stored_ids(store, [name])))
     if tracks is None:
         raise ValueError(
             f'{store.path} has no video {name!r}. Convert or detect its '
             'boxes, or check its id.'
         )
-    results['tracks'] = tracks
+    results.update(video_id=name, tracks=tracks)
     return tracks
 
 
@@ -123,10 +125,8 @@ class OpenClip(Step):
 
     def _look_up(self, clip: dict) -> tuple:
         tracks = find_tracks(clip)
-        stored = (
-            tracks.height and tracks.width and (tracks.width, tracks.height)
-        )
-        size_wh = clip.get('size_wh') or stored
+        stored = tracks.width, tracks.height
+        size_wh = clip.get('size_wh') or (all(stored) and stored)
         fps = tracks.fps
         if not size_wh and 'find_video' in clip:
             video = open_video(clip['find_video'](clip['video_id']))
@@ -135,7 +135,8 @@ class OpenClip(Step):
         if not size_wh:
             raise ValueError(
                 f'The frame size of video {clip.get("video_id")!r} is '
-                'unknown. Record it with `safcar-mm convert --size W H`.'
+                'unknown. Give the video too, or convert its boxes with '
+                '--videos DIR or --size W H.'
             )
         return annotated_length(tracks), size_wh, fps
 
@@ -165,6 +166,7 @@ class LoadClipFrames(Step):
         return clips
 
 
+@dataclass(eq=False)
 class LoadBoxTracks(Step):
     """Loads the boxes of the sampled span, in pixels.
 
@@ -191,24 +193,18 @@ class LoadBoxTracks(Step):
     """
 
     role = 'boxes'
+    slots: Sequence[str] | None = None
+    max_tracks: int = 32
+    categories: Sequence[str] = ()
+    num_frames: int | None = None
+    key_frames: bool = False
+    max_still: int | None = None
 
-    def __init__(
-        self,
-        slots: Sequence[str] | None = None,
-        max_tracks: int = 32,
-        categories: Sequence[str] = (),
-        num_frames: int | None = None,
-        key_frames: bool = False,
-        max_still: int | None = None,
-    ) -> None:
-        self.slots = slots and [name.casefold() for name in slots]
-        self.max_tracks = max_tracks
-        self.categories = tuple(categories)
-        self.num_frames = num_frames
-        self.key_frames = key_frames
-        self.max_still = max_still
+    def __post_init__(self) -> None:
+        self.slots = self.slots and [name.casefold() for name in self.slots]
+        self.categories = tuple(self.categories)
         self._numbers = {
-            name.casefold(): i for i, name in enumerate(categories, start=1)
+            name.casefold(): i for i, name in enumerate(self.categories, 1)
         }
         self._cache: dict[Any, tuple[SlottedClip, np.ndarray]] = {}
         self._cached_bytes = 0
@@ -236,8 +232,8 @@ class LoadBoxTracks(Step):
     def _load(self, clip: dict) -> tuple[SlottedClip, np.ndarray]:
         tracks = find_tracks(clip)
         name = clip.get('video_id') or str(clip.get('filename', ''))
-        if 'video' in clip:
-            length, fps = clip['video'].num_frames, clip['video'].fps
+        if video := clip.get('video') or clip.get('unread_video'):
+            length, fps = video.num_frames, video.fps
         elif 'imgs' in clip:
             length, fps = clip['total_frames'], clip.get('avg_fps')
         else:

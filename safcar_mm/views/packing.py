@@ -1,6 +1,6 @@
 """The last step of a pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from safcar_mm.views.sampling import frames_per_view
 from safcar_mm.views.steps import Step
 
+Views = Mapping[str, np.ndarray]
+"""The packed inputs of one clip: each has ``V`` rows."""
 _META_KEYS = (
     'clip_id',
     'video_id',
@@ -34,21 +36,10 @@ class PackBoxTrackInputs(Step):
         self.meta_keys = (*_META_KEYS, *meta_keys)
 
     def transform_batch(self, clips: list[dict]) -> list[dict]:
-        packed = []
-        for clip in clips:
-            inputs = _pack_boxes(clip) if 'gt_bboxes' in clip else {}
-            if 'imgs' in clip:
-                inputs['imgs'] = _pack_pixels(clip)
-                views = {len(value) for value in inputs.values()}
-                if len(views) > 1:
-                    raise ValueError(
-                        f'Pixels and boxes have {sorted(views)} views. Use '
-                        'FixedViews(crops=3) for ThreeCrop or TenCrop.'
-                    )
-            packed.append(
-                dict(inputs=inputs, data_samples=self.data_sample(clip))
-            )
-        return packed
+        return [
+            dict(inputs=_pack(clip), data_samples=self.data_sample(clip))
+            for clip in clips
+        ]
 
     def data_sample(self, clip: dict) -> Any:
         """The clip's ``meta_keys``, and ``gt_label`` if it has a label."""
@@ -61,6 +52,12 @@ class PackBoxTrackInputs(Step):
         return sample
 
 
+def split_views(views: Views) -> list[Views]:
+    """Each view as a clip of its own."""
+    count = len(next(iter(views.values())))
+    return [{k: v[i : i + 1] for k, v in views.items()} for i in range(count)]
+
+
 def _encode(label: Any, clip: dict) -> np.ndarray:
     if not clip.get('multi_label'):
         return np.array(label, np.int64, ndmin=1)
@@ -69,11 +66,20 @@ def _encode(label: Any, clip: dict) -> np.ndarray:
     return multi_hot
 
 
-def _pack_pixels(clip: dict) -> np.ndarray:
-    imgs = np.asarray(clip['imgs'])
-    if 'input_shape' in clip:  # FormatShape has put the channels first.
-        imgs = np.moveaxis(imgs, 1, -1)
-    return imgs.reshape(-1, frames_per_view(clip), *imgs.shape[-3:])
+def _pack(clip: dict) -> Views:
+    inputs = _pack_boxes(clip) if 'gt_bboxes' in clip else {}
+    if 'imgs' in clip:
+        imgs = np.asarray(clip['imgs'])
+        if 'input_shape' in clip:  # FormatShape has put the channels first.
+            imgs = np.moveaxis(imgs, 1, -1)
+        shape = (-1, frames_per_view(clip), *imgs.shape[-3:])
+        inputs['imgs'] = imgs.reshape(shape)
+        if len(views := {len(value) for value in inputs.values()}) > 1:
+            raise ValueError(
+                f'Pixels and boxes have {sorted(views)} views. Use '
+                'FixedViews(crops=3) for ThreeCrop or TenCrop.'
+            )
+    return inputs
 
 
 def _pack_boxes(clip: dict) -> dict[str, np.ndarray]:

@@ -7,20 +7,11 @@ from safcar_mm.views.crops import FixedViews, RandomView
 from safcar_mm.views.loading import LoadBoxTracks, LoadClipFrames, OpenClip
 from safcar_mm.views.packing import PackBoxTrackInputs
 from safcar_mm.views.sampling import SampleClip
-from safcar_mm.views.steps import Step, keeps_boxes_aligned, name_of, role_of
+from safcar_mm.views.steps import keeps_boxes_aligned, name_of, role_of
 
-STEPS: dict[str, type[Step]] = {
-    step.__name__: step
-    for step in (
-        OpenClip,
-        SampleClip,
-        LoadClipFrames,
-        LoadBoxTracks,
-        RandomView,
-        FixedViews,
-        PackBoxTrackInputs,
-    )
-}
+_LOADING = OpenClip, SampleClip, LoadClipFrames, LoadBoxTracks
+_ALL = *_LOADING, RandomView, FixedViews, PackBoxTrackInputs
+STEPS = {step.__name__: step for step in _ALL}
 
 
 def check_pipeline(

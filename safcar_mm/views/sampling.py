@@ -1,10 +1,13 @@
 """Choosing video frames and box frames from one span of a clip."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from safcar_mm.views.steps import Step
 
 
+@dataclass(eq=False)
 class SampleClip(Step):
     """Cuts a span into equal segments and takes a frame from each.
 
@@ -25,20 +28,11 @@ class SampleClip(Step):
     """
 
     role = 'sample'
-
-    def __init__(
-        self,
-        num_frames: int = 8,
-        num_box_frames: int = 16,
-        frame_interval: int | None = None,
-        num_clips: int = 1,
-        test_mode: bool = False,
-    ) -> None:
-        self.num_frames = num_frames
-        self.num_box_frames = num_box_frames
-        self.frame_interval = frame_interval
-        self.num_clips = num_clips
-        self.test_mode = test_mode
+    num_frames: int = 8
+    num_box_frames: int = 16
+    frame_interval: int | None = None
+    num_clips: int = 1
+    test_mode: bool = False
 
     def transform_batch(self, clips: list[dict]) -> list[dict]:
         # The axes are clip, view and frame.

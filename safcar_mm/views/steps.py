@@ -1,6 +1,7 @@
 """What a step of a pipeline is, and the one rule for telling its role."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 Role = Literal[
@@ -55,11 +56,17 @@ class Step(ABC):
         return self.transform_batch([results])[0]
 
 
+def run_steps(steps: Iterable[Callable], clip: dict) -> dict:
+    """One clip's results after each step in turn."""
+    for step in steps:
+        clip = step(clip)
+    return clip
+
+
 def name_of(step: Any) -> str:
     """The name of a transform, given it, its class or that name."""
-    if isinstance(step, str):
-        return step
-    return getattr(step, '__name__', type(step).__name__)
+    name = getattr(step, '__name__', type(step).__name__)
+    return step if isinstance(step, str) else name
 
 
 def role_of(step: Any) -> Role | None:
@@ -75,6 +82,5 @@ def role_of(step: Any) -> Role | None:
 
 def keeps_boxes_aligned(step: Any) -> bool:
     """Whether boxes are known to lie on their pixels after a transform."""
-    if hasattr(step, 'keeps_boxes_aligned'):
-        return step.keeps_boxes_aligned
-    return _HOST_ROLES.get(name_of(step)) not in (None, 'crops', 'pack')
+    known = _HOST_ROLES.get(name_of(step)) not in (None, 'crops', 'pack')
+    return getattr(step, 'keeps_boxes_aligned', known)

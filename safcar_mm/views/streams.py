@@ -1,65 +1,61 @@
 """Fitting the config of a pipeline to the model that it feeds."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from safcar_mm.views.steps import Role, role_of
+from safcar_mm.views.steps import role_of
 
-FindClass = Callable[[Any], Any]
-"""From a config's ``type`` to its class, or to ``None``."""
+_READERS = {'video': 'backbone', 'boxes': 'si_head'}
 
 
 def streams_of(model: Any) -> set[str]:
     """Which of ``video`` and ``boxes`` the config of a model reads."""
-    readers = {'video': 'backbone', 'boxes': 'si_head'}
     if isinstance(model, Mapping) and model.get('type') == 'SAFCARRecognizer':
-        return {stream for stream, part in readers.items() if model.get(part)}
-    return set(readers)
+        return {stream for stream, part in _READERS.items() if model.get(part)}
+    return set(_READERS)
 
 
-def only_streams(
-    pipeline: Sequence, streams: Collection[str], find: FindClass
+def fit_pipeline(
+    pipeline: Sequence,
+    find: Callable[[str], Any],
+    streams: Collection[str] = _READERS,
+    categories: Sequence[str] | None = None,
+    *,
+    own_loading: bool = False,
 ) -> list:
-    """The pipeline, less the steps that serve another stream alone."""
+    """A pipeline, less the steps that serve another stream alone.
+
+    Args:
+        pipeline: Configs of steps, or built ones.
+        find: From a config's ``type`` to its class.
+        streams: Those to keep.
+        categories: Replace those of the step that loads boxes.
+        own_loading: Replace the host's decoding by ours. Without ``video``
+            that always happens, since a clip's length must come from boxes.
+    """
+    own_loading = own_loading or 'video' not in streams
     unused = [] if 'boxes' in streams else ['boxes']
-    if 'video' not in streams:
-        unused += ['decode', 'pixels']
-        pipeline = through_open_clip(pipeline, find)
-    return [step for step in pipeline if _role(step, find) not in unused]
-
-
-def through_open_clip(pipeline: Sequence, find: FindClass) -> list:
-    """The pipeline, with our own loading in place of the host's."""
-    steps = []
+    unused += [] if 'video' in streams else ['decode', 'pixels']
+    steps, opens = [], False
     for step in pipeline:
+        is_config = isinstance(step, Mapping)
+        kind = step['type'] if is_config else step
         # By its name alone, only a step of the host has a role.
-        role = _role(step, lambda _: None)
-        if role == 'decode' and isinstance(step, Mapping):
-            steps.append(dict(type='LoadClipFrames'))
-        elif role != 'init':
+        role = role_of(kind)
+        if own_loading and role == 'init':
+            continue
+        if own_loading and role == 'decode' and isinstance(kind, str):
+            step = dict(type='LoadClipFrames')
+        elif isinstance(kind, str):
+            role = role_of(find(kind))
+        if role == 'boxes' and categories is not None:
+            step = (dict if is_config else replace)(
+                step, categories=categories
+            )
+        if role not in unused:
             steps.append(step)
-    if all(_role(step, find) != 'open' for step in steps):
-        steps.insert(0, dict(type='OpenClip'))
-    return steps
-
-
-def with_categories(
-    pipeline: Sequence, categories: Sequence[str] | None, find: FindClass
-) -> list:
-    """The pipeline, whose loader of boxes takes any ``categories`` given."""
-    steps = list(pipeline)
-    for place, step in enumerate(steps):
-        if categories is not None and _role(step, find) == 'boxes':
-            if not isinstance(step, Mapping):
-                raise ValueError(
-                    'The loader of boxes is built already. Give `categories` '
-                    'to it, and not to the dataset.'
-                )
-            steps[place] = dict(step, categories=categories)
-    return steps
-
-
-def _role(step: Any, find: FindClass) -> Role | None:
-    if isinstance(step, Mapping):
-        step = find(step['type']) or step['type']
-    return role_of(step)
+        opens |= role == 'open'
+    return (
+        [dict(type='OpenClip'), *steps] if own_loading and not opens else steps
+    )

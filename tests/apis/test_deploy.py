@@ -1,4 +1,8 @@
+import json
+import subprocess
+import sys
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -7,9 +11,11 @@ import pytest
 import torch
 
 from safcar_mm.apis import Predictor, deploy_model
-from safcar_mm.apis.deploy import _check
 from safcar_mm.cli import main
+from safcar_mm.inference.onnx_backend import OnnxBackend
+from safcar_mm.inference.onnx_check import check_graph
 from safcar_mm.inference.onnx_graph import _ShiftByConvolution
+from safcar_mm.models.recognizers.objective import pool_views
 from safcar_mm.tracks import TrackStore
 from tests.tiny_demo import demo_config, random_checkpoint, with_config
 
@@ -18,6 +24,15 @@ pytest_plugins = ['tests.tiny_demo']
 pytestmark = pytest.mark.skipif(
     torch.__version__ < '2.9', reason='export needs PyTorch 2.9'
 )
+
+WITHOUT_PYTORCH = """
+import sys
+from safcar_mm.cli import main
+
+assert not main(sys.argv[1:])
+hosts = {'torch', 'mmaction', 'mmcv', 'mmdet', 'mmengine'}
+assert not hosts & sys.modules.keys(), hosts & sys.modules.keys()
+"""
 
 
 def scores(demo, model):
@@ -56,12 +71,17 @@ def test_the_command_exports_boxes_alone_and_evaluates(
     )
 
 
-def test_a_relational_model_takes_any_number_of_tracks(demo, tmp_path):
+def test_a_relational_model_takes_any_tracks_and_needs_no_pytorch(
+    demo, tmp_path
+):
     config = demo_config(demo, 'fused')
     config.model.fused_head = {}
     config.model.si_head.update(variant='relational', summary_channels=8)
     config.test_dataloader.dataset.pipeline[1].num_box_frames = 32
     config.test_dataloader.dataset.pipeline[-3].slots = None
+    config.model.si_head.num_categories = 1
+    unnamed = random_checkpoint(config, tmp_path / 'unnamed.pth')
+    config.test_dataloader.dataset.categories = ['hand']
     checkpoint = random_checkpoint(config, tmp_path / 'model.pth')
     out = tmp_path / 'model.onnx'
     assert deploy_model(checkpoint, out) < 1e-4
@@ -70,6 +90,36 @@ def test_a_relational_model_takes_any_number_of_tracks(demo, tmp_path):
     np.testing.assert_allclose(scores(demo, out), expected, atol=1e-5)
     boxes = Predictor(out).backend.session.get_inputs()[0]
     assert boxes.shape == ['batch', 32, 'slots', 4]
+    assert abs(scores(demo, unnamed) - expected).max() > 1e-4
+
+    video, store = demo / 'videos/clip003.mp4', demo / 'demo.tracks'
+    arguments = [out, video, '--tracks', store, '--json', '--top', '8']
+    printed = subprocess.check_output(
+        [sys.executable, '-c', WITHOUT_PYTORCH, 'predict', *arguments]
+    )
+    served = [best['score'] for best in json.loads(printed)[0]['top']]
+    np.testing.assert_allclose(served, sorted(expected[0])[::-1], atol=1e-5)
+
+
+@pytest.mark.parametrize('multi_class', [False, True])
+@pytest.mark.parametrize('average_clips', ['prob', 'score'])
+def test_views_are_pooled_as_the_recognizer_pools_them(
+    tmp_path, multi_class, average_clips
+):
+    head = dict(multi_class=multi_class, average_clips=average_clips)
+    graph = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 18]>'
+        'same (float[1, 4] x) => (float[1, 4] y) { y = Identity(x) }'
+    )
+    stored = json.dumps(dict(head, config='', class_names=list('abcd')))
+    graph.metadata_props.add(key='safcar_mm', value=stored)
+    onnx.save(graph, tmp_path / 'x.onnx')
+    logits = 3 * torch.randn(3, 4, generator=torch.Generator().manual_seed(0))
+    np.testing.assert_allclose(
+        OnnxBackend(tmp_path / 'x.onnx')({'x': logits.numpy()}),
+        pool_views(SimpleNamespace(**head), logits, 3)[0],
+        atol=1e-6,
+    )
 
 
 def test_int8_tsm_never_leaves_int8_and_stays_close(demo, tmp_path):
@@ -106,7 +156,7 @@ def test_a_graph_that_disagrees_is_refused(tmp_path):
     onnx.save(graph, tmp_path / 'x.onnx')
     one = np.ones(1, np.float32)
     with pytest.raises(ValueError, match="differ from PyTorch's by 200"):
-        _check(tmp_path / 'x.onnx', [{'x': one}], [one])
+        check_graph(tmp_path / 'x.onnx', [{'x': one}], [one])
     with pytest.raises(ValueError, match='carries no config'):
         Predictor(tmp_path / 'x.onnx')
 

@@ -1,5 +1,6 @@
 import pickle
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -162,7 +163,9 @@ def test_bad_requests_are_named(demo):
         Predictor(demo / 'fused.pth').predict(video)
     with pytest.raises(ValueError, match=r'Attention needs .* fusion'):
         Predictor(demo / 'boxes.pth').predict(video, tracks, attention=True)
-    with pytest.raises(ValueError, match='do not record their frame size'):
+    with pytest.raises(ValueError, match=r'unknown\. Give the video too'):
         Predictor(demo / 'boxes.pth').predict(tracks=tracks)
+    with pytest.raises(ValueError, match='frame rate'):
+        Predictor(demo / 'boxes.pth').predict(video, replace(tracks, fps=50))
     with pytest.raises(ValueError, match="no device 'gpu'"):
         Predictor(demo / 'boxes.pth', device='gpu')

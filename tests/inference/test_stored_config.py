@@ -5,11 +5,8 @@ import torch
 from mmengine import Config
 
 from safcar_mm.apis import Predictor
-from safcar_mm.inference.stored_config import (
-    build_model,
-    build_steps,
-    parse_config,
-)
+from safcar_mm.inference.stored_config import build_steps, parse_config
+from safcar_mm.inference.torch_backend import build_model
 from safcar_mm.shipped_configs import CONFIG_ROOT
 from tests.tiny_demo import demo_config, with_config
 
