@@ -83,7 +83,8 @@ class Pictures:
         corners = tracks.xyxy.astype(float).clip(0, size_wh * 2)
         xywh = np.hstack((corners[:, :2], corners[:, 2:] - corners[:, :2]))
         xywh = xywh.round(3)
-        usable = np.isfinite(tracks.xyxy).all(1) & (xywh[:, 2:] > 0).all(1)
+        finite = np.isfinite(tracks.xyxy).all(1)
+        usable = np.asarray(finite & (xywh[:, 2:] > 0).all(1))
         for frame in frames.tolist():
             rows = range(len(tracks))[tracks.rows_between(frame, frame + 1)]
             boxes = [
