@@ -85,7 +85,7 @@ def prepare(options: Options) -> tuple[list[Path], Path, Path]:
     from mmengine import Config
 
     from safcar_mm import config_path
-    from safcar_mm.inference.stored_config import build_model
+    from safcar_mm.inference.torch_backend import build_model
 
     count = max(1, round(_CLIPS * options.scale))
     data = make_clips(options.scratch / 'data', count)
@@ -196,7 +196,7 @@ def _export_stock(videos: list[Path], out: Path) -> None:
 
 
 def _stock_onnx(videos: list[Path], path: Path) -> Iterator[None]:
-    from safcar_mm.inference.backends import open_session
+    from safcar_mm.inference.onnx_backend import open_session
 
     model, pipeline = _stock_model('cpu')
     session = open_session(path)

@@ -68,7 +68,7 @@ def _worker_memory(dataset: Any, num_workers: int) -> list[int]:
     """All workers' private megabytes, after each quarter of an epoch."""
     from torch.utils.data import DataLoader
 
-    from safcar_mm.datasets.collate import collate_clips
+    from safcar_mm.datasets.transforms import collate_clips
 
     others = set(psutil.Process().children())
     loader = DataLoader(
