@@ -1,6 +1,5 @@
 """Exporting a checkpoint to ONNX, and scoring the result."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -55,21 +54,17 @@ def deploy_model(
             f'calibration_clips is {calibration_clips}; it must be 1 or more.'
         )
     require('onnx', 'onnxruntime', 'onnxscript')
-    with (
-        whole_file(out, overwrite=overwrite) as partial,
-        tempfile.TemporaryDirectory() as scratch,
-    ):
+    with whole_file(out, overwrite=overwrite) as partial:
         predictor = Predictor(checkpoint, device='cpu', precision='float32')
         if int8 and not predictor.needs_video:
             raise ValueError(
                 f'{checkpoint} has no backbone to quantise. Leave out --int8.'
             )
         training = _dataset(predictor, config, 'train') if int8 else None
-        exact = Path(scratch, 'float32.onnx') if int8 else partial
-        difference = export_checked(predictor, exact, for_int8=int8)
+        difference = export_checked(predictor, partial, for_int8=int8)
         if training is not None:
             views = _calibration_views(training, calibration_clips)
-            quantize_backbone(exact, partial, views)
+            quantize_backbone(partial, partial, views)
     return difference
 
 

@@ -100,3 +100,17 @@ def test_weights_must_be_whole_and_come_with_a_config(demo, tmp_path):
     torch.save({'weight': torch.ones(1)}, path)
     with pytest.raises(ValueError, match=r'x\.pth carries no config'):
         Predictor(path)
+
+
+def test_a_mixed_configs_boxes_alone_keep_the_hosts_geometry():
+    config = Config.fromfile(next(CONFIG_ROOT.rglob('tsm_with_boxes.py')))
+    config.model.backbone = None
+    steps = build_steps(parse_config(config.pretty_text, 'x'), 'x')
+    assert [type(step).__name__ for step in steps] == [
+        'OpenClip',
+        'SampleFrames',
+        'LoadBoxTracks',
+        'Resize',
+        'FixedViews',
+        'PackBoxTrackInputs',
+    ]
