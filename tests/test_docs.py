@@ -15,9 +15,11 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from mmengine.config import Config
+from mmengine.logging import MMLogger
 
 from safcar_mm.cli import COMMANDS
 from safcar_mm.clips.lists import read_clips
@@ -30,7 +32,10 @@ from tests.processes import ROOT
 
 pytest_plugins = ['tests.tiny_demo']
 TUTORIAL = 'own-data'
-NEEDS = {'detection': 'mmdet', 'onnx': 'onnxscript'}
+NEEDS = {
+    'detection': [('mmdet',)],
+    'onnx': [('onnxscript',), ('torch', '2.9')],
+}
 
 
 def follow(page):
@@ -43,7 +48,12 @@ def follow(page):
             assert printed is not None, f'nothing ran before:\n{block.text}'
             manual.check_output(block.text, printed)
         output = io.StringIO()
-        with redirect_stdout(output), redirect_stderr(output):
+        with (
+            redirect_stdout(output),
+            redirect_stderr(output),
+            # A logger made in the same second would keep its old stream.
+            mock.patch.dict(MMLogger._instance_dict, clear=True),
+        ):
             ran = HANDLERS[block.language](block, output)
         printed = output.getvalue() if ran else None
 
@@ -126,7 +136,8 @@ def test_page(
     monkeypatch.setattr(
         'safcar_mm.apis.demo.run_demo', lambda *_, **__: demo_run[1]
     )
-    pytest.importorskip(NEEDS.get(page, 'safcar_mm'))
+    for package in NEEDS.get(page, ()):
+        pytest.importorskip(*package)
     monkeypatch.chdir(shutil.copytree(reader_folder, tmp_path / 'reader'))
     if page == 'detection':
         for path in tiny_detector(Path()):
