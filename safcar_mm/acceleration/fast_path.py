@@ -109,11 +109,8 @@ class FastBottleneck3d(_FastBlock, resnet3d.Bottleneck3d):
     pass
 
 
-_FAST_BLOCKS: dict[type, type] = {
-    resnet.BasicBlock: FastBasicBlock,
-    resnet.Bottleneck: FastBottleneck,
-    resnet3d.BasicBlock3d: FastBasicBlock3d,
-    resnet3d.Bottleneck3d: FastBottleneck3d,
+_FAST_BLOCKS = {
+    fast.__bases__[-1]: fast for fast in _FastBlock.__subclasses__()
 }
 
 
@@ -121,16 +118,15 @@ def accelerate(backbone: nn.Module) -> None:
     """Switch ``backbone`` to channels-last and the fast modules, in place."""
     if not fast_path_is_on():
         return
-    modules = list(backbone.modules())
-    for module in modules:
+    # Backwards, so that a block finds its layers switched.
+    for module in reversed(list(backbone.modules())):
         if isinstance(module, nn.Conv2d | nn.Conv3d):
             module.to(memory_format=channels_last_format(module.weight))
         elif type(module) is TemporalShift:
             module.__class__ = FastTemporalShift
         elif _is_conv_norm_relu(module):
             module.__class__ = FastConvModule
-    for module in modules:
-        if type(module) in _FAST_BLOCKS and _is_plain_block(module):
+        elif type(module) in _FAST_BLOCKS and _is_plain_block(module):
             module.__class__ = _FAST_BLOCKS[type(module)]
 
 

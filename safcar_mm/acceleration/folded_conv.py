@@ -1,7 +1,6 @@
 """Convolution, BatchNorm, residual sum and ReLU as one inference kernel."""
 
 from functools import cache
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -14,7 +13,6 @@ from safcar_mm.acceleration.winograd import WinogradConv
 # With fewer pixels, reading Winograd's larger weights costs what it saves.
 _WINOGRAD_MIN_PIXELS = 300
 _ONEDNN_DTYPES = (torch.float32, torch.bfloat16)
-_CUDNN_OPS = ('cudnn_convolution_relu', 'cudnn_convolution_add_relu')
 
 
 def channels_last_format(x: Tensor) -> torch.memory_format:
@@ -55,9 +53,9 @@ class FoldedConv:
         if residual is not None:
             residual = residual.to(x.dtype)
         if weight.is_mkldnn:
-            return _onednn_conv(x, weight, bias, conv, relu, residual)
+            return _onednn_conv(x, weight, bias, self._shape, relu, residual)
         shape = conv.stride, conv.padding, conv.dilation, conv.groups
-        if relu and x.is_cuda and _cudnn_fuses():
+        if relu and x.is_cuda and torch.backends.cudnn.enabled:
             if residual is None:
                 return torch.cudnn_convolution_relu(x, weight, bias, *shape)
             return torch.cudnn_convolution_add_relu(
@@ -78,18 +76,12 @@ class FoldedConv:
         key = (x.dtype, x.device, x.shape[1:], *state)
         if key == self._key:
             return
+        statistics = norm.running_mean, norm.running_var, norm.eps
         folded, bias = fuse_conv_bn_weights(
-            conv.weight,
-            conv.bias,
-            norm.running_mean,
-            norm.running_var,
-            norm.eps,
-            norm.weight,
-            norm.bias,
+            conv.weight, conv.bias, *statistics, norm.weight, norm.bias
         )
-        weight = folded.detach().to(
-            x.dtype, memory_format=channels_last_format(x)
-        )
+        layout = channels_last_format(x)
+        weight = folded.detach().to(x.dtype, memory_format=layout)
         self._winograd = None
         if (
             x.is_cpu
@@ -99,7 +91,8 @@ class FoldedConv:
         ):
             self._winograd = WinogradConv(conv, (weight, bias))
         elif x.is_cpu and _onednn_fuses(x.ndim, x.dtype):
-            weight = _onednn_weight(x, weight, conv)
+            self._shape = conv.padding, conv.stride, conv.dilation, conv.groups
+            weight = _onednn_weight(x, weight, self._shape)
         self._weight, self._bias = weight, bias.detach().to(x.dtype)
         # Held, so that no later tensor can have the address of one of them.
         self._sources = [tensor.detach() for tensor in sources]
@@ -110,11 +103,6 @@ def _convolve(x: Tensor, *args: Any) -> Tensor:
     return (F.conv2d if x.ndim == 4 else F.conv3d)(x, *args)
 
 
-def _cudnn_fuses() -> bool:
-    present = all(hasattr(torch, name) for name in _CUDNN_OPS)
-    return present and torch.backends.cudnn.enabled
-
-
 @cache
 def _onednn_fuses(ndim: int, dtype: torch.dtype) -> bool:
     """Whether PyTorch's private oneDNN ops give what its public ones do."""
@@ -122,9 +110,7 @@ def _onednn_fuses(ndim: int, dtype: torch.dtype) -> bool:
     if torch.__version__ < '2.4' or dtype not in _ONEDNN_DTYPES:
         return False
     axes = ndim - 2
-    conv = SimpleNamespace(
-        padding=[0] * axes, stride=[1] * axes, dilation=[1] * axes, groups=1
-    )
+    shape = [0] * axes, [1] * axes, [1] * axes, 1
     # Small whole numbers, which every dtype holds exactly.
     x = torch.arange(2**ndim, dtype=dtype, device='cpu') % 3 - 1
     x = x.view([2] * ndim)
@@ -132,16 +118,16 @@ def _onednn_fuses(ndim: int, dtype: torch.dtype) -> bool:
     bias = x.new_ones(2)
     plain = _convolve(x, x, bias).to(dtype)
     try:
-        packed = _onednn_weight(x, x, conv)
-        alone = _onednn_conv(x, packed, bias, conv, True, None)
-        summed = _onednn_conv(x, packed, bias, conv, True, plain)
+        packed = _onednn_weight(x, x, shape)
+        alone = _onednn_conv(x, packed, bias, shape, True, None)
+        summed = _onednn_conv(x, packed, bias, shape, True, plain)
     except (AttributeError, RuntimeError, TypeError):
         return False
     return alone.equal(plain.relu()) and summed.equal(2 * plain.relu())
 
 
-def _onednn_weight(x: Tensor, weight: Tensor, conv: Any) -> Tensor:
-    shape = conv.padding, conv.stride, conv.dilation, conv.groups
+def _onednn_weight(x: Tensor, weight: Tensor, shape: tuple) -> Tensor:
+    """Pack a weight for a padding, stride, dilation and number of groups."""
     pack = torch.ops.mkldnn._reorder_convolution_weight
     return pack(weight, *shape, list(x.shape))
 
@@ -150,12 +136,11 @@ def _onednn_conv(
     x: Tensor,
     weight: Tensor,
     bias: Tensor,
-    conv: Any,
+    shape: tuple,
     relu: bool,
     residual: Tensor | None,
 ) -> Tensor:
     fused = torch.ops.mkldnn._convolution_pointwise
-    shape = conv.padding, conv.stride, conv.dilation, conv.groups
     after = 'relu' if relu else 'none'
     if residual is None:
         return fused(x, weight, bias, *shape, after, [], '')

@@ -1,14 +1,15 @@
 """Training a model's classifiers alone."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from torch import nn
 
 
-def freeze_all_but(model: nn.Module, layers: Iterable[nn.Module]) -> None:
-    """Leave a gradient to the parameters of ``layers`` only."""
+def freeze_all_but(model: nn.Module, groups: Iterable[Iterable]) -> None:
+    """Leave a gradient only to the layers in ``groups``."""
     model.requires_grad_(False)
-    for layer in layers:
+    for layer in chain(*groups):
         layer.requires_grad_(True)
 
 

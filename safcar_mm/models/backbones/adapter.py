@@ -1,7 +1,7 @@
 """One view of any MMAction2 backbone: clips in, grids of features out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -112,20 +112,14 @@ def editing_stages(
         )
 
     modules = residual_stages(backbone)
-    handles = [
-        module.register_forward_hook(partial(hook, stage, pathway))
-        for stage in stages
-        for pathway, module in enumerate(modules[stage])
-    ]
-    try:
+    with ExitStack() as hooks:
+        for stage in stages:
+            for pathway, module in enumerate(modules[stage]):
+                own = partial(hook, stage, pathway)
+                hooks.enter_context(module.register_forward_hook(own))
         yield
-    finally:
-        for handle in handles:
-            handle.remove()
 
 
 def _out_channels(stage: nn.Module) -> int:
-    convs = (
-        m for m in stage.modules() if isinstance(m, nn.Conv2d | nn.Conv3d)
-    )
-    return max(conv.out_channels for conv in convs)
+    kinds = nn.Conv2d, nn.Conv3d
+    return max(m.out_channels for m in stage.modules() if isinstance(m, kinds))

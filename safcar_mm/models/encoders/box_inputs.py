@@ -8,6 +8,9 @@ from torch import Tensor
 
 from safcar_mm.models.layers.temporal import max_over_tracks
 
+# What a recognizer is given: `imgs` and the entries of `BoxInputs`.
+Inputs = Mapping[str, Tensor]
+
 
 class BoxInputs(NamedTuple):
     """The sampled boxes of ``B`` clips.
@@ -28,7 +31,7 @@ class BoxInputs(NamedTuple):
     box_frames: Tensor
 
     @classmethod
-    def from_inputs(cls, inputs: Mapping[str, Tensor]) -> 'BoxInputs':
+    def from_inputs(cls, inputs: Inputs) -> 'BoxInputs':
         """Pick the box entries of a recognizer's inputs."""
         return cls(*(inputs[name] for name in cls._fields))
 
@@ -65,7 +68,7 @@ class TrackFeatures(NamedTuple):
         return self._replace(x=self.x + update)
 
 
-def has_boxes(inputs: Mapping[str, Tensor]) -> Tensor:
+def has_boxes(inputs: Inputs) -> Tensor:
     """``(B * V,)``: whether each view has any box."""
     if 'box_mask' in inputs:
         return inputs['box_mask'].flatten(1).any(1)

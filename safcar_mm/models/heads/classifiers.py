@@ -4,7 +4,7 @@ A classifier only arranges heads. The recognizer owns them, so that their
 weights have the names that MMAction2's checkpoints use.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar
@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from safcar_mm.models.backbones import adapter
-from safcar_mm.models.encoders.box_inputs import has_boxes
-from safcar_mm.models.necks.fused_pass import StreamFeatures
+from safcar_mm.models.encoders.box_inputs import Inputs, has_boxes
+from safcar_mm.models.necks.fused_pass import Features, StreamFeatures
 
 Logits = dict[str, Tensor]
 # The key of the logits that the prediction is made from.
@@ -48,21 +48,14 @@ class SummedClassifier:
         return logits[COMBINED]
 
     def __call__(
-        self,
-        separate: StreamFeatures,
-        fused: StreamFeatures,
-        inputs: Mapping[str, Tensor],
-        by_branch: bool,
+        self, features: Features, inputs: Inputs, by_branch: bool
     ) -> Logits:
-        """Logits from the features before and after late fusion."""
-        logits = self._of_each_stream(fused, inputs, by_branch)
+        """``COMBINED`` logits, and each head's if there are several."""
+        logits = self._of_each_stream(features[-1], inputs, by_branch)
         return {COMBINED: reduce(torch.add, logits.values())}
 
     def _of_each_stream(
-        self,
-        features: StreamFeatures,
-        inputs: Mapping[str, Tensor],
-        by_branch: bool,
+        self, features: StreamFeatures, inputs: Inputs, by_branch: bool
     ) -> Logits:
         logits = {}
         if features.boxes is not None:
@@ -97,16 +90,12 @@ class ThreeHeadClassifier(SummedClassifier):
         return torch.where(has_boxes[:, None], combined, logits['video'])
 
     def __call__(
-        self,
-        separate: StreamFeatures,
-        fused: StreamFeatures,
-        inputs: Mapping[str, Tensor],
-        by_branch: bool,
+        self, features: Features, inputs: Inputs, by_branch: bool
     ) -> Logits:
+        separate, fused = features
         logits = self._of_each_stream(separate, inputs, by_branch)
         if len(logits) == 1:
             return {COMBINED: logits.popitem()[1]}
-        logits['fused'] = self.fused_head(
-            self.si_head.pool(fused.boxes), fused.grids, inputs
-        ).float()
+        pooled = self.si_head.pool(fused.boxes)
+        logits['fused'] = self.fused_head(pooled, fused.grids, inputs).float()
         return {**logits, COMBINED: self.combine(logits, has_boxes(inputs))}

@@ -1,10 +1,11 @@
 """The third head, which reads the video where the boxes are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
+from safcar_mm.models.encoders.box_inputs import Inputs
 from safcar_mm.models.encoders.track_geometry import signed_root
 from safcar_mm.models.layers.temporal import SequenceBatchNorm
 
@@ -37,10 +38,7 @@ class FusedHead(nn.Module):
         nn.init.zeros_(self.fc_cls.bias)
 
     def forward(
-        self,
-        box_features: Tensor,
-        grids: Sequence[Tensor],
-        inputs: Mapping[str, Tensor],
+        self, box_features: Tensor, grids: Sequence[Tensor], inputs: Inputs
     ) -> Tensor:
         """Logits from ``(B, C)`` features and ``(B, T, H, W, C)`` grids."""
         num_frames = max(grid.shape[1] for grid in grids)
@@ -59,7 +57,7 @@ class FusedHead(nn.Module):
 
 
 def _cell_weights(
-    inputs: Mapping[str, Tensor], frames: int, height: int, width: int
+    inputs: Inputs, frames: int, height: int, width: int
 ) -> Tensor:
     """``(B, T, 1, H * W)``: each cell's share of the area under boxes.
 

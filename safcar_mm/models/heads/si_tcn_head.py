@@ -102,22 +102,23 @@ class SITCNHead(BaseHead):
 
     def embed(self, inputs: BoxInputs) -> TrackFeatures:
         """The input of the first stage."""
-        if self.noise is not None and self.encoder.training:
-            inputs = self.noise(inputs)
-        return self.encoder.embed(inputs)
+        with _float32(inputs.boxes):
+            if self.noise is not None and self.encoder.training:
+                inputs = self.noise(inputs)
+            return self.encoder.embed(inputs)
 
     def run_stages(
         self, features: TrackFeatures, start: int = 0, stop: int | None = None
     ) -> TrackFeatures:
         """Run the stages from ``start`` up to, and without, ``stop``."""
-        for stage in list(self.encoder.stages)[start:stop]:
-            features = stage(features)
+        with _float32(features.x):
+            for stage in list(self.encoder.stages)[start:stop]:
+                features = stage(features)
         return features
 
     def encode(self, inputs: BoxInputs) -> TrackFeatures:
         """The output of the last stage, with no fusion on the way."""
-        with torch.autocast(inputs.boxes.device.type, enabled=False):
-            return self.run_stages(self.embed(inputs))
+        return self.run_stages(self.embed(inputs))
 
     def pool(self, tokens: Tensor) -> Tensor:
         """The mean and the maximum over time of ``(B, T, C)`` tokens."""
@@ -148,3 +149,8 @@ class SITCNHead(BaseHead):
     ) -> None:
         migrate_si_head(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def _float32(x: Tensor) -> torch.autocast:
+    # Eight bits of mantissa would round slow motion away.
+    return torch.autocast(x.device.type, enabled=False)

@@ -27,6 +27,8 @@ class CheckpointGuard(BaseModel):
             so that the model and the names must be the same.
     """
 
+    backbone: Any
+    cls_head: Any
     si_head: Any
     neck: Any
 
@@ -46,17 +48,19 @@ class CheckpointGuard(BaseModel):
             name.startswith(prefix) for name in self._unloaded
         )
 
-    def adopt_names(self, sample: Any, frozen: Iterable[str]) -> None:
-        """Check that ``frozen`` weights were loaded; take the data's names."""
+    def adopt_names(self, sample: Any, *, frozen: bool) -> None:
+        """Take the data's names; if ``frozen``, those weights need loading."""
         if self._trained:
             return
         if self.resumed:
             self.check_ready_to_predict(sample)
-        missing = set(frozen)
-        if missing and self.neck:
-            _refuse(self._other_fusion())
-        if self._unloaded is not None:
-            missing &= self._unloaded
+        if frozen and self.neck:
+            self._check_fusion()
+        missing = [
+            name
+            for name, weight in self.named_parameters()
+            if frozen and not (weight.requires_grad or self.was_loaded(name))
+        ]
         if missing:
             raise ValueError(
                 'The features are frozen, but no checkpoint gave '
@@ -73,22 +77,19 @@ class CheckpointGuard(BaseModel):
     def check_ready_to_predict(self, sample: Any) -> None:
         """Refuse a partly loaded model, or data with other names."""
         if not self._trained:
-            _refuse(self._other_weights() or self._other_fusion())
+            if self._unloaded:
+                names = _examples(self._unloaded)
+                _refuse(f'it lacks, or has another shape for, {names}')
+            if self._surplus:
+                names = _examples(self._surplus)
+                _refuse(f'the model has no place for {names}')
+            self._check_fusion()
         for key in self.names:
             self._check_names(sample, key)
 
-    def _other_weights(self) -> str | None:
-        if self._unloaded:
-            examples = _examples(self._unloaded)
-            return f'it lacks, or has another shape for, {examples}'
-        if self._surplus:
-            return f'the model has no place for {_examples(self._surplus)}'
-        return None
-
-    def _other_fusion(self) -> str | None:
+    def _check_fusion(self) -> None:
         if self._loaded_fusion not in (None, self._fusion()):
-            return f'its neck is {self._loaded_fusion}, not {self._fusion()}'
-        return None
+            _refuse(f'its neck is {self._loaded_fusion}, not {self._fusion()}')
 
     def _fusion(self) -> str | None:
         """The neck's settings, which can differ while its weights fit."""
@@ -117,10 +118,8 @@ class CheckpointGuard(BaseModel):
         if self.names:
             # In a list, like the names, so that release 0.2 can read it.
             stored = {**self.names, 'fusion': [self._fusion()]}
-            text = json.dumps(stored).encode()
-            destination[prefix + _NAMES_KEY] = torch.tensor(
-                list(text), dtype=torch.uint8
-            )
+            text = list(json.dumps(stored).encode())
+            destination[prefix + _NAMES_KEY] = torch.tensor(text).byte()
 
     def _load_from_state_dict(
         self, state_dict: dict, prefix: str, *args: Any
@@ -161,12 +160,11 @@ def not_finite(weights: Mapping[str, Any]) -> str | None:
     return None
 
 
-def _refuse(misfit: str | None) -> None:
-    if misfit:
-        raise ValueError(
-            f'The checkpoint does not fit this model: {misfit}. Use the '
-            'config that trained it.'
-        )
+def _refuse(misfit: str) -> None:
+    raise ValueError(
+        f'The checkpoint does not fit this model: {misfit}. Use the config '
+        'that trained it.'
+    )
 
 
 def _examples(names: Iterable[str]) -> str:

@@ -6,10 +6,7 @@ from mmaction.models import CrossEntropyLoss
 from mmaction.registry import MODELS
 
 from safcar_mm.models.backbones import adapter
-from safcar_mm.models.heads.classifiers import (
-    SummedClassifier,
-    ThreeHeadClassifier,
-)
+from safcar_mm.models.heads import classifiers
 from safcar_mm.models.heads.fused_head import FusedHead
 
 
@@ -21,48 +18,19 @@ def preprocessor_config(config: dict | None) -> dict:
     return config
 
 
-def build_fusion(
-    neck: dict,
-    fused_head: dict | None,
-    cls_head: dict,
-    backbone: Any,
-    si_head: Any,
-) -> tuple[Any, FusedHead | None]:
-    """The neck and any third head, as wide as the two streams."""
-    widths = adapter.stage_channels(backbone) or [[cls_head['in_channels']]]
-    fusion = MODELS.build(
-        dict(neck, si_channels=si_head.channels, video_channels=widths)
-    )
-    if fused_head is None:
-        return fusion, None
-    channels = si_head.in_channels, sum(map(sum, widths[-2:]))
-    return fusion, FusedHead(cls_head['num_classes'], *channels, **fused_head)
-
-
-def choose_classifier(model: Any) -> SummedClassifier:
-    """The classifier that a recognizer's heads make."""
-    head = model.head
-    if head.multi_class and isinstance(head.loss_cls, CrossEntropyLoss):
-        raise ValueError(
-            'multi_class=True needs a loss over sigmoids: '
-            "loss_cls=dict(type='BCELossWithLogits')."
-        )
-    if model.fused_head is None:
-        return SummedClassifier(model.si_head, model.cls_head)
-    last_but_one = range(len(adapter.residual_stages(model.backbone)))[-2:-1]
-    return ThreeHeadClassifier(
-        model.si_head, model.cls_head, last_but_one, model.fused_head
-    )
-
-
-def check(
+def add_parts(
+    model: Any,
     backbone: dict | None,
     cls_head: dict | None,
     si_head: dict | None,
     neck: dict | None,
     fused_head: dict | None,
-) -> None:
-    """Refuse parts that make no whole model."""
+) -> classifiers.SummedClassifier:
+    """Give ``model`` a module or ``None`` under each of these names.
+
+    Returns:
+        The classifier that its heads make.
+    """
     if not backbone and not si_head:
         raise ValueError('SAFCARRecognizer needs a backbone or an si_head.')
     if bool(backbone) != bool(cls_head):
@@ -73,3 +41,35 @@ def check(
             'With both a backbone and an si_head, give a neck. With one of '
             'them, give no neck and no fused_head.'
         )
+
+    model.backbone = adapter.build_backbone(backbone) if backbone else None
+    if si_head and cls_head:
+        si_head = {'num_classes': cls_head['num_classes'], **si_head}
+    model.si_head = boxes = MODELS.build(si_head) if si_head else None
+    model.neck = model.fused_head = None
+    widths = adapter.stage_channels(model.backbone)
+    if neck and cls_head:
+        widths = widths or [[cls_head['in_channels']]]
+        model.neck = MODELS.build(
+            dict(neck, si_channels=boxes.channels, video_channels=widths)
+        )
+        if fused_head is not None:
+            channels = boxes.in_channels, sum(map(sum, widths[-2:]))
+            model.fused_head = FusedHead(
+                cls_head['num_classes'], *channels, **fused_head
+            )
+    # Built last: TSM's optimizer policy takes the last linear layer for the
+    # classifier.
+    model.cls_head = MODELS.build(cls_head) if cls_head else None
+    head = model.head
+    if head.multi_class and isinstance(head.loss_cls, CrossEntropyLoss):
+        raise ValueError(
+            'multi_class=True needs a loss over sigmoids: '
+            "loss_cls=dict(type='BCELossWithLogits')."
+        )
+    if fused_head is None:
+        return classifiers.SummedClassifier(boxes, model.cls_head)
+    last_but_one = range(len(widths))[-2:-1]
+    return classifiers.ThreeHeadClassifier(
+        boxes, model.cls_head, last_but_one, model.fused_head
+    )

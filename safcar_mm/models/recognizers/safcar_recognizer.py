@@ -1,7 +1,6 @@
 """The recognizer."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from typing import Any
 
 from mmaction.registry import MODELS
@@ -11,15 +10,18 @@ from torch import Tensor
 from safcar_mm.acceleration.chunking import run_in_chunks
 from safcar_mm.acceleration.gpu_training import GraphCompiler, PendingScalar
 from safcar_mm.acceleration.hardware import autocast, resolve_precision
-from safcar_mm.models.backbones.adapter import VideoStream, build_backbone
-from safcar_mm.models.encoders.box_inputs import BoxInputs
+from safcar_mm.models.backbones.adapter import VideoStream
+from safcar_mm.models.encoders.box_inputs import BoxInputs, Inputs
 from safcar_mm.models.freezing import freeze_all_but, hold_frozen_parts
 from safcar_mm.models.heads.classifiers import COMBINED, Logits
-from safcar_mm.models.necks.fused_pass import FusedPass, StreamFeatures
+from safcar_mm.models.necks.fused_pass import (
+    Features,
+    FusedPass,
+    StreamFeatures,
+)
 from safcar_mm.models.recognizers import objective, parts
 from safcar_mm.models.recognizers.checkpoint_guard import CheckpointGuard
 
-Inputs = Mapping[str, Tensor]
 Samples = Sequence[ActionDataSample]
 
 
@@ -71,32 +73,18 @@ class SAFCARRecognizer(CheckpointGuard):
         test_cfg: dict | None = None,
     ) -> None:
         super().__init__(parts.preprocessor_config(data_preprocessor))
-        parts.check(backbone, cls_head, si_head, neck, fused_head)
-        self.backbone: Any = build_backbone(backbone) if backbone else None
-        if si_head and cls_head:
-            si_head = {'num_classes': cls_head['num_classes'], **si_head}
-        self.si_head = MODELS.build(si_head) if si_head else None
-        self.neck, self.fused_head = None, None
-        if neck and cls_head:
-            self.neck, self.fused_head = parts.build_fusion(
-                neck, fused_head, cls_head, self.backbone, self.si_head
-            )
-        # Built last: TSM's optimizer policy takes the last linear layer for
-        # the classifier.
-        self.cls_head: Any = MODELS.build(cls_head) if cls_head else None
-        self.classifier = parts.choose_classifier(self)
-        self.video_stream = VideoStream(
-            self.backbone,
-            self.data_preprocessor.format_shape,
-            GraphCompiler(compile_backbone),
+        self.classifier = parts.add_parts(
+            self, backbone, cls_head, si_head, neck, fused_head
         )
-
+        layout = self.data_preprocessor.format_shape
+        self.compiler = GraphCompiler(compile_backbone)
+        self.video_stream = VideoStream(self.backbone, layout, self.compiler)
         resolve_precision(precision, 'cpu')
         self.precision = precision
         self.max_testing_views = (test_cfg or {}).get('max_testing_views')
         self.freeze_features = freeze_features
         if freeze_features:
-            freeze_all_but(self, chain(*self.classifier.layers().values()))
+            freeze_all_but(self, self.classifier.layers().values())
 
     @property
     def head(self) -> Any:
@@ -134,9 +122,7 @@ class SAFCARRecognizer(CheckpointGuard):
             'data_samples, or tensor with stage backbone, neck or head.'
         )
 
-    def extract_feat(
-        self, inputs: Inputs
-    ) -> tuple[StreamFeatures, StreamFeatures]:
+    def extract_feat(self, inputs: Inputs) -> Features:
         """The streams' features, before and after late fusion."""
         self._check_streams(inputs)
         if not (self.backbone and 'imgs' in inputs):
@@ -158,7 +144,7 @@ class SAFCARRecognizer(CheckpointGuard):
         With ``by_branch``, those that ``si_head`` has a part in get a first
         axis for its branches.
         """
-        return self.classifier(*self.extract_feat(inputs), inputs, by_branch)
+        return self.classifier(self.extract_feat(inputs), inputs, by_branch)
 
     def probabilities(self, inputs: Inputs, num_views: int) -> Logits:
         """:meth:`logits` as ``(B, classes)`` scores, pooled over views."""
@@ -193,12 +179,7 @@ class SAFCARRecognizer(CheckpointGuard):
     def start_training(self, sample: ActionDataSample) -> None:
         """Check the data and any frozen weights; take the data's names."""
         objective.check_task(self.head, sample)
-        frozen = (
-            name
-            for name, parameter in self.named_parameters()
-            if self.freeze_features and not parameter.requires_grad
-        )
-        self.adopt_names(sample, frozen)
+        self.adopt_names(sample, frozen=self.freeze_features)
 
     def train(self, mode: bool = True) -> 'SAFCARRecognizer':
         super().train(mode)
@@ -207,7 +188,7 @@ class SAFCARRecognizer(CheckpointGuard):
         return self
 
     def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
-        self.video_stream.compiler.allow_for(optim_wrapper)
+        self.compiler.allow_for(optim_wrapper)
         return super().train_step(data, optim_wrapper)
 
     def parse_losses(self, losses: dict[str, Tensor]) -> tuple[Tensor, dict]:
@@ -220,9 +201,8 @@ class SAFCARRecognizer(CheckpointGuard):
         readers = {'imgs': self.backbone, 'boxes': self.si_head}
         wanted = {key for key, reader in readers.items() if reader}
         missing = wanted - inputs.keys()
-        if missing == wanted or (
-            missing and self.classifier.needs_every_stream
-        ):
+        needs_all = self.classifier.needs_every_stream
+        if missing == wanted or (missing and needs_all):
             raise ValueError(
                 f'The model needs {" and ".join(sorted(missing))}, which the '
                 'pipeline did not load. LoadClipFrames loads imgs and '
