@@ -53,7 +53,8 @@ class FoldedConv:
         if residual is not None:
             residual = residual.to(x.dtype)
         if weight.is_mkldnn:
-            return _onednn_conv(x, weight, bias, self._shape, relu, residual)
+            layer = weight, bias, *self._shape
+            return _onednn_conv(x, layer, relu, residual)
         shape = conv.stride, conv.padding, conv.dilation, conv.groups
         if relu and x.is_cuda and torch.backends.cudnn.enabled:
             if residual is None:
@@ -118,9 +119,9 @@ def _onednn_fuses(ndim: int, dtype: torch.dtype) -> bool:
     bias = x.new_ones(2)
     plain = _convolve(x, x, bias).to(dtype)
     try:
-        packed = _onednn_weight(x, x, shape)
-        alone = _onednn_conv(x, packed, bias, shape, True, None)
-        summed = _onednn_conv(x, packed, bias, shape, True, plain)
+        layer = _onednn_weight(x, x, shape), bias, *shape
+        alone = _onednn_conv(x, layer, True, None)
+        summed = _onednn_conv(x, layer, True, plain)
     except (AttributeError, RuntimeError, TypeError):
         return False
     return alone.equal(plain.relu()) and summed.equal(2 * plain.relu())
@@ -133,20 +134,14 @@ def _onednn_weight(x: Tensor, weight: Tensor, shape: tuple) -> Tensor:
 
 
 def _onednn_conv(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    shape: tuple,
-    relu: bool,
-    residual: Tensor | None,
+    x: Tensor, layer: tuple, relu: bool, residual: Tensor | None
 ) -> Tensor:
+    """Apply ``layer``: a packed weight, a bias and the weight's ``shape``."""
     fused = torch.ops.mkldnn._convolution_pointwise
-    after = 'relu' if relu else 'none'
+    after: tuple = ('relu' if relu else 'none'), [], ''
     if residual is None:
-        return fused(x, weight, bias, *shape, after, [], '')
-    return fused.binary(
-        x, residual, weight, bias, *shape, 'add', None, after, [], ''
-    )
+        return fused(x, *layer, *after)
+    return fused.binary(x, residual, *layer, 'add', None, *after)
 
 
 def _compute_dtype(x: Tensor) -> torch.dtype:

@@ -14,40 +14,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.polynomial.polynomial import polyfromroots
 from scipy import sparse
 from torch import Tensor, nn
 
-_KERNEL_TRANSFORM = torch.tensor(
-    [
-        [1 / 4, 0, 0],
-        [-1 / 6, -1 / 6, -1 / 6],
-        [-1 / 6, 1 / 6, -1 / 6],
-        [1 / 24, 1 / 12, 1 / 6],
-        [1 / 24, -1 / 12, 1 / 6],
-        [0, 0, 1],
-    ]
-)
-# Both have a row for each of the six frequencies, and a column a pixel.
+# Polynomials are multiplied through their values at these and at infinity.
+_POINTS = np.array([0, 1, -1, 2, -2])
+
+
+def _evaluation(terms: int) -> np.ndarray:
+    powers = np.vander(_POINTS, terms, increasing=True)
+    return np.vstack([powers, np.eye(terms)[-1]])
+
+
+# Each has a row for each of the six frequencies, and a column a pixel.
+_OUTPUT_TRANSFORM = _evaluation(4)
+# A row is the polynomial that vanishes at all the other points.
 _INPUT_TRANSFORM = np.array(
-    [
-        [4, 0, -5, 0, 1, 0],
-        [0, -4, -4, 1, 1, 0],
-        [0, 4, -4, -1, 1, 0],
-        [0, -2, -1, 2, 1, 0],
-        [0, 2, -1, -2, 1, 0],
-        [0, 4, 0, -5, 0, 1],
-    ]
+    [np.r_[polyfromroots(np.delete(_POINTS, i)), 0] for i in range(5)]
+    + [polyfromroots(_POINTS)]
 )
-_OUTPUT_TRANSFORM = np.array(
-    [
-        [1, 0, 0, 0],
-        [1, 1, 1, 1],
-        [1, -1, 1, -1],
-        [1, 2, 4, 8],
-        [1, -2, 4, -8],
-        [0, 0, 0, 1],
-    ]
-)
+_SCALES = (_INPUT_TRANSFORM * _evaluation(6)).sum(1, keepdims=True)
+_KERNEL_TRANSFORM = torch.tensor(_evaluation(3) / _SCALES).float()
 # Few enough to stay in the cache, and enough for efficient matrix products.
 _TILES_AT_ONCE = 320
 

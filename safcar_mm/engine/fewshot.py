@@ -1,7 +1,7 @@
 """Fitting new classifiers on the features of a frozen recognizer."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
@@ -48,16 +48,16 @@ def extract_features(model: Any, batches: Iterable[dict]) -> Features:
     """Run each batch once, and keep the inputs of the classifiers."""
     layers = list(chain(*model.classifier.layers().values()))
     seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
-    inputs: dict[nn.Linear, list[Tensor]] = {layer: [] for layer in layers}
+    inputs = defaultdict(list)
     labels, with_boxes = [], []
+
+    def keep(layer: nn.Module, arguments: tuple) -> None:
+        seen[layer].append(arguments[0])
+
     model.eval()
     with ExitStack() as hooks:
         for layer in layers:
-            hooks.enter_context(
-                layer.register_forward_pre_hook(
-                    lambda module, args: seen[module].append(args[0])
-                )
-            )
+            hooks.enter_context(layer.register_forward_pre_hook(keep))
         for batch in batches:
             data = model.data_preprocessor(batch)
             samples = data['data_samples']
@@ -90,26 +90,17 @@ def fit_classifiers(model: Any, features: Features, kind: str) -> None:
 @torch.no_grad()
 def score_features(model: Any, features: Features) -> Tensor:
     """The ``(B, classes)`` scores that the model gives these features."""
-    logits = {
-        name: torch.stack(
-            [
-                layer(features.inputs[layer].to(layer.weight)).cpu()
-                for layer in layers
-            ]
-        )
-        .sum(0)
-        .flatten(0, 1)
-        for name, layers in model.classifier.layers().items()
-    }
+    logits: dict[str, Any] = defaultdict(int)
+    for name, layers in model.classifier.layers().items():
+        for layer in layers:
+            x = features.inputs[layer].flatten(0, 1).to(layer.weight)
+            logits[name] += layer(x).cpu()
     combined = model.classifier.combine(logits, features.has_boxes.flatten())
     return pool_views(model.head, combined, features.has_boxes.shape[1])
 
 
 def _fit_group(
-    layers: Sequence[nn.Linear],
-    blocks: Sequence[Tensor],
-    labels: Tensor,
-    kind: str,
+    layers: list[nn.Linear], blocks: list[Tensor], labels: Tensor, kind: str
 ) -> None:
     """Fit layers whose outputs are summed, as one classifier."""
     # Each stream is centred and gets an equal say, whatever its width.
@@ -130,26 +121,21 @@ def _fit_group(
 def _fit(
     x: Tensor, labels: Tensor, num_classes: int, kind: str
 ) -> tuple[Tensor, Tensor]:
-    multi_label = labels.ndim == 2
+    multi_label, cosine = labels.ndim == 2, kind == 'cosine'
     targets = labels if multi_label else F.one_hot(labels, num_classes).float()
-    if kind == 'cosine':
+    if cosine:
         # A clip's length does not change its best class, so the result is
         # still an ordinary linear layer.
         x = F.normalize(x, dim=1)
     means = F.normalize(targets.T @ x, dim=1)
     raw = means.clone().requires_grad_()
     bias = torch.zeros(num_classes, requires_grad=True)
-    with_bias = multi_label or kind == 'linear'
 
     def weight() -> Tensor:
-        return (
-            _COSINE_SCALE * F.normalize(raw, dim=1)
-            if kind == 'cosine'
-            else raw
-        )
+        return _COSINE_SCALE * F.normalize(raw, dim=1) if cosine else raw
 
     optimizer = torch.optim.LBFGS(
-        [raw, bias] if with_bias else [raw],
+        [raw] if cosine and not multi_label else [raw, bias],
         max_iter=60,
         history_size=10,
         line_search_fn='strong_wolfe',
@@ -162,7 +148,7 @@ def _fit(
         optimizer.zero_grad()
         loss = criterion(F.linear(x, weight(), bias), targets, reduction='sum')
         # Cosine directions are held near the class means; linear ones near 0.
-        drift = weight() - _COSINE_SCALE * means if kind == 'cosine' else raw
+        drift = weight() - _COSINE_SCALE * means if cosine else raw
         loss = (loss + _PENALTY * drift.square().sum()) / len(x)
         loss.backward()
         return loss

@@ -71,11 +71,9 @@ def write_dump(
     path: str | Path, dump: Dump, *, overwrite: bool = False
 ) -> None:
     """Write the layout of ``DumpResults``, with arrays for tensors."""
-    labels = (
-        dump.targets.astype(np.float32)
-        if dump.multi_label
-        else dump.targets[:, None]
-    )
+    labels = dump.targets.reshape(len(dump.targets), -1)
+    if dump.multi_label:
+        labels = labels.astype(np.float32)
     samples = [
         {
             'pred_score': dump.scores[row],
@@ -90,11 +88,8 @@ def write_dump(
         }
         for row, clip_id in enumerate(dump.clip_ids)
     ]
-    with (
-        whole_file(path, overwrite=overwrite) as partial,
-        partial.open('wb') as file,
-    ):
-        pickle.dump(samples, file, protocol=4)
+    with whole_file(path, overwrite=overwrite) as partial:
+        partial.write_bytes(pickle.dumps(samples, protocol=4))
 
 
 def _gather(samples: Any) -> Dump:

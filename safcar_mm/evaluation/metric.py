@@ -25,26 +25,16 @@ class ClipMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
             label = sample['gt_label'].cpu().numpy()
-            streams = {'': sample['pred_score']} | {
-                f'{name}_': scores
-                for name, scores in sample.get('stream_scores', {}).items()
-            }
-            self.results.append(
-                (
-                    label > 0 if sample.get('multi_label') else label.item(),
-                    {
-                        prefix: scores.detach().float().cpu().numpy()
-                        for prefix, scores in streams.items()
-                    },
-                )
-            )
+            target = label > 0 if sample.get('multi_label') else label.item()
+            scores = {'': sample['pred_score'].float().numpy(force=True)}
+            for name, values in sample.get('stream_scores', {}).items():
+                scores[f'{name}_'] = values.float().numpy(force=True)
+            self.results.append((target, scores))
 
     def compute_metrics(self, results: list) -> dict[str, float]:
-        targets = np.array([target for target, _ in results])
-        return {
-            prefix + name: value
-            for prefix in results[0][1]
-            for name, value in summarise(
-                np.stack([streams[prefix] for _, streams in results]), targets
-            ).items()
-        }
+        targets, figures = np.array([target for target, _ in results]), {}
+        for prefix in results[0][1]:
+            scores = np.stack([streams[prefix] for _, streams in results])
+            for name, value in summarise(scores, targets).items():
+                figures[prefix + name] = value
+        return figures

@@ -11,12 +11,7 @@ from numpy.typing import NDArray
 from tqdm import trange
 
 from safcar_mm.evaluation.dumps import Dump
-from safcar_mm.evaluation.scores import (
-    Ranking,
-    group_means,
-    make_scorer,
-    summarise,
-)
+from safcar_mm.evaluation.scores import group_means, make_scorer, summarise
 from safcar_mm.files.tables import write_table
 from safcar_mm.files.whole import whole_file
 
@@ -74,13 +69,11 @@ def build_report(
         )
     count, best = len(dump.scores), dump.scores.argmax(axis=1)
     videos = np.unique(dump.video_ids, return_inverse=True)[1]
-    headline = make_scorer(dump.scores, dump.targets)
-    overall = list(headline(np.ones(count)))
+    scorer = make_scorer(dump.scores, dump.targets)
     if dump.multi_label:
         hits = dump.targets[np.arange(count), best]
         labelled = dump.targets.sum(axis=1) > 0
         by_class = _Groups(dump.classes, *dump.targets.nonzero())
-        ranking = Ranking(dump.scores, dump.targets)
     else:
         hits, labelled = best == dump.targets, np.ones(count, bool)
         by_class = _Groups(dump.classes, np.arange(count), dump.targets)
@@ -90,45 +83,35 @@ def build_report(
     }
 
     def measure(weights: NDArray) -> NDArray:
-        parts: list = [
-            list(headline(weights).values()),
-            ranking.average_precision(weights)
-            if dump.multi_label
-            else by_class.means(hits, weights),
-            *(groups.means(hits, weights) for groups in others.values()),
-        ]
-        return np.concatenate(parts)
+        overall = list(scorer(weights).values())
+        grouped = [groups.means(hits, weights) for groups in others.values()]
+        return np.concatenate([overall, scorer.by_class(weights), *grouped])
 
     rng, num_videos = np.random.default_rng(seed), videos.max() + 1
     scores = measure(np.ones(count))
     samples = np.empty((resamples, len(scores)), np.float32)
     for row in trange(resamples, desc='bootstrap', disable=None):
         drawn = rng.integers(num_videos, size=num_videos)
-        samples[row] = measure(
-            np.bincount(drawn, minlength=num_videos)[videos]
-        )
+        times_drawn = np.bincount(drawn, minlength=num_videos)
+        samples[row] = measure(times_drawn[videos])
 
     if dump.multi_label:
         # Repeated clips tie, which inflates average precision.
         bias = np.ma.masked_invalid(samples).mean(axis=0).filled(0) - scores
         samples = np.clip(samples - bias, 0, 1)
 
-    everything = _Groups.from_names([overall] * count, np.ones(count, bool))
+    sizes = {
+        'overall': dict.fromkeys(scorer(np.ones(count)), (count, num_videos)),
+        'classes': by_class.sizes(videos),
+        **{name: groups.sizes(videos) for name, groups in others.items()},
+    }
     columns = iter(zip(scores, samples.T, strict=True))
-    sections = {'overall': everything, 'classes': by_class, **others}
-    return Report(
-        {
-            section: {
-                name: _estimate(*next(columns), *sizes)
-                for name, sizes in groups.sizes(videos).items()
-            }
-            for section, groups in sections.items()
-        },
-        {
-            name: summarise(stream, dump.targets)
-            for name, stream in dump.streams.items()
-        },
-    )
+    sections = {
+        section: {k: _estimate(*next(columns), *n) for k, n in rows.items()}
+        for section, rows in sizes.items()
+    }
+    streams = {k: summarise(x, dump.targets) for k, x in dump.streams.items()}
+    return Report(sections, streams)
 
 
 def write_report(
@@ -148,13 +131,10 @@ def write_report(
 
         partial('report.json').write_text(json.dumps(asdict(report), indent=1))
         for section, estimates in report.sections.items():
-            columns = {
-                column: [getattr(one, column) for one in estimates.values()]
-                for column in ('clips', 'score', 'low', 'high')
-            }
-            write_table(
-                partial(f'{section}.csv'), {'name': list(estimates), **columns}
-            )
+            columns: dict[str, list] = {'name': list(estimates)}
+            for key in ('clips', 'score', 'low', 'high'):
+                columns[key] = [getattr(x, key) for x in estimates.values()]
+            write_table(partial(f'{section}.csv'), columns)
         plot_confusion(dump, partial('confusion.png'))
     return paths
 

@@ -5,12 +5,8 @@ booleans for multi-label data. ``weights`` is ``(B,)``, how many times each
 clip counts, which is how the bootstrap resamples.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
-
-Scorer = Callable[[NDArray], dict[str, float]]
 
 
 def summarise(scores: NDArray, targets: NDArray) -> dict[str, float]:
@@ -25,43 +21,33 @@ def summarise(scores: NDArray, targets: NDArray) -> dict[str, float]:
     return make_scorer(scores, targets)(np.ones(len(scores)))
 
 
-def make_scorer(scores: NDArray, targets: NDArray) -> Scorer:
+def make_scorer(scores: NDArray, targets: NDArray) -> 'Accuracy | Precision':
     """Rank once, and return `summarise` as a function of ``weights``."""
-    if targets.ndim == 2:
-        ranking = Ranking(scores, targets)
-        labelled = targets.any(axis=1)
+    return (Precision if targets.ndim == 2 else Accuracy)(scores, targets)
 
-        def precision(weights: NDArray) -> dict[str, float]:
-            kinds = {'mAP': weights}
-            if not labelled.all():
-                kinds['mAP_labelled'] = weights * labelled
-            return {
-                name: _mean_of_known(ranking.average_precision(counted))
-                for name, counted in kinds.items()
-            }
 
-        return precision
+class Accuracy:
+    """Each true class's place. As in argmax, ties go to the first."""
 
-    ranks = target_ranks(scores, targets)
+    def __init__(self, scores: NDArray, targets: NDArray) -> None:
+        self._targets, self._count = targets, scores.shape[1]
+        own = np.take_along_axis(scores, targets[:, None], axis=1)
+        earlier = np.arange(self._count) < targets[:, None]
+        ranks = np.where(earlier, scores >= own, scores > own).sum(axis=1)
+        # NaN compares as False, which would put a diverged model first.
+        self._ranks = np.where(np.isnan(scores).any(axis=1), np.inf, ranks)
 
-    def accuracy(weights: NDArray) -> dict[str, float]:
-        by_class = group_means(ranks == 0, targets, weights, scores.shape[1])
+    def __call__(self, weights: NDArray) -> dict[str, float]:
         return {
-            'top1': float(np.average(ranks == 0, weights=weights)),
-            'top5': float(np.average(ranks < 5, weights=weights)),
-            'mean1': _mean_of_known(by_class),
+            'top1': float(np.average(self._ranks == 0, weights=weights)),
+            'top5': float(np.average(self._ranks < 5, weights=weights)),
+            'mean1': _mean_of_known(self.by_class(weights)),
         }
 
-    return accuracy
-
-
-def target_ranks(scores: NDArray, targets: NDArray) -> NDArray:
-    """Each true class's place, from 0. As in argmax, ties go to the first."""
-    own = np.take_along_axis(scores, targets[:, None], axis=1)
-    earlier = np.arange(scores.shape[1]) < targets[:, None]
-    ranks = np.where(earlier, scores >= own, scores > own).sum(axis=1)
-    # NaN compares as False, which would put a diverged model first.
-    return np.where(np.isnan(scores).any(axis=1), np.iinfo(int).max, ranks)
+    def by_class(self, weights: NDArray) -> NDArray:
+        """``(C,)`` top-1; NaN for a class with no clip."""
+        hits = self._ranks == 0
+        return group_means(hits, self._targets, weights, self._count)
 
 
 def group_means(
@@ -73,7 +59,7 @@ def group_means(
         return sums / np.bincount(groups, weights, count)
 
 
-class Ranking:
+class Precision:
     """The clips in order of score, for each class.
 
     Clips with equal scores share the precision at the end of their run, as
@@ -81,6 +67,7 @@ class Ranking:
     """
 
     def __init__(self, scores: NDArray, targets: NDArray) -> None:
+        self._labelled = targets.any(axis=1)
         self._classes = []
         for negated, positive in zip(-scores.T, targets.T, strict=True):
             # Each clip counts towards the positives that score no higher.
@@ -89,8 +76,14 @@ class Ranking:
                 (np.searchsorted(steps, negated), np.flatnonzero(positive))
             )
 
-    def average_precision(self, weights: NDArray) -> NDArray:
-        """``(C,)``, not interpolated; NaN for a class with no positive."""
+    def __call__(self, weights: NDArray) -> dict[str, float]:
+        kinds = {'mAP': weights}
+        if not self._labelled.all():
+            kinds['mAP_labelled'] = weights * self._labelled
+        return {k: _mean_of_known(self.by_class(w)) for k, w in kinds.items()}
+
+    def by_class(self, weights: NDArray) -> NDArray:
+        """``(C,)`` average precision, uninterpolated; NaN with no positive."""
         result = np.full(len(self._classes), np.nan)
         for index, (steps, positives) in enumerate(self._classes):
             hits = np.bincount(steps[positives], weights[positives])

@@ -59,15 +59,11 @@ class SITCNHead(BaseHead):
             raise ValueError(
                 f'variant is {variant!r}; use one of {", ".join(VARIANTS)}.'
             )
-        if noise is not None and variant != 'relational':
+        ours = noise is not None or summary_channels or input_dropout
+        if ours and variant != 'relational':
             raise ValueError(
-                f'noise adds tracks, which the slots of {variant} cannot '
-                "take. Use variant='relational', or noise=None."
-            )
-        if (summary_channels or input_dropout) and variant != 'relational':
-            raise ValueError(
-                f'{variant} has no summary_channels or input_dropout. Use '
-                "variant='relational', or set both to 0."
+                f'{variant} takes no noise, summary_channels or input_dropout.'
+                " Use variant='relational', or set them to None, 0 and 0."
             )
         if variant == 'v3':
             channels = round(channels * 2**0.5 / 4) * 4

@@ -85,16 +85,9 @@ class SequenceBatchNorm(nn.GroupNorm):
             self.num_batches_tracked += 1
             if get_world_size() > 1:
                 return self._across_processes(rows).view_as(x)
-        return F.batch_norm(
-            rows,
-            self.running_mean,
-            self.running_var,
-            self.weight,
-            self.bias,
-            self.training,
-            self.momentum,
-            self.eps,
-        ).view_as(x)
+        state = self.running_mean, self.running_var, self.weight, self.bias
+        y = F.batch_norm(rows, *state, self.training, self.momentum, self.eps)
+        return y.view_as(x)
 
     def _across_processes(self, rows: Tensor) -> Tensor:
         # A variance from sums needs float64.

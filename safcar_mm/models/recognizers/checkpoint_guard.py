@@ -100,12 +100,9 @@ class CheckpointGuard(BaseModel):
         ours, theirs = self.names[key], sample.get(key)
         if theirs is None or tuple(theirs) == ours:
             return
-        difference = set(ours) ^ set(theirs)
-        detail = (
-            f'only one of them has {_examples(difference)}'
-            if difference
-            else 'their order differs'
-        )
+        detail = 'their order differs'
+        if difference := set(ours) ^ set(theirs):
+            detail = f'only one of them has {_examples(difference)}'
         raise ValueError(
             f"The checkpoint's {key.replace('_', ' ')} are not the data's: "
             f'{detail}. Use the list that it was trained with.'

@@ -45,8 +45,8 @@ def add_parts(
     model.backbone = adapter.build_backbone(backbone) if backbone else None
     if si_head and cls_head:
         si_head = {'num_classes': cls_head['num_classes'], **si_head}
-    model.si_head = boxes = MODELS.build(si_head) if si_head else None
-    model.neck = model.fused_head = None
+    boxes: Any = MODELS.build(si_head) if si_head else None
+    model.si_head, model.neck, model.fused_head = boxes, None, None
     widths = adapter.stage_channels(model.backbone)
     if neck and cls_head:
         widths = widths or [[cls_head['in_channels']]]
