@@ -27,6 +27,7 @@ DEPENDENCIES = [
     'pyarrow>=14',
     'safetensors',
     'scipy',
+    'timm>=1.0',
     'tqdm',
 ]
 LIST_VERSIONS = """

@@ -12,6 +12,11 @@ settings.register_profile(
 settings.load_profile('seeded')
 
 
+@pytest.fixture(scope='session', autouse=True)
+def own_feature_cache(tmp_path_factory):
+    os.environ['SAFCAR_CACHE'] = str(tmp_path_factory.mktemp('cache'))
+
+
 @pytest.fixture(scope='session')
 def real_data():
     """The folder of public data sets that SAFCAR_TEST_DATA names."""

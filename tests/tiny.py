@@ -180,11 +180,15 @@ def shrink(cfg):
     """Use 32-pixel views, random weights, one epoch and no workers."""
     if cfg.model.get('backbone'):
         cfg.model.backbone.pretrained = None
+        if cfg.model.backbone.type == 'FrameBackbone':
+            cfg.model.backbone.update(name='timm.test_vit', size=32, grid=2)
     cfg.train_cfg.max_epochs = 1
     cfg.log_level = 'ERROR'
     for hook in cfg.get('custom_hooks', []):
         hook.update(steps=4, min_epochs=1)
-    for loader in (cfg.train_dataloader, cfg.test_dataloader):
+    for phase in ('train', 'val', 'test'):
+        if not (loader := cfg.get(f'{phase}_dataloader')):
+            continue
         loader.update(num_workers=0, persistent_workers=False)
         for step in loader.dataset.pipeline:
             for key in ('size', 'short_side', 'crop_size', 'input_size'):

@@ -75,6 +75,7 @@ class BoxTrackDataset(BaseActionDataset):
         self.unmirrored = unmirrored
         self.check_scale = check_scale
         self.split = split
+        self._known: Sequence[dict] = ()
         self.filename_tmpl = filename_tmpl
         self._store_path = track_store and Path(data_root or '', track_store)
         self._classes: Any = classes
@@ -182,6 +183,10 @@ class BoxTrackDataset(BaseActionDataset):
             rescaled=not self._loads_pixels,
         )
 
+    def stop_decoding(self, steps: list, known: Sequence[dict]) -> None:
+        """Run these steps, with what is ``known`` in place of each video."""
+        self.pipeline.transforms, self._known = steps, known
+
     def get_data_info(self, idx: int) -> dict:
         """What the pipeline starts from."""
         self.full_init()
@@ -209,7 +214,9 @@ class BoxTrackDataset(BaseActionDataset):
             # This overrules a `flip_label_map`, whose numbers may be those of
             # another label file.
             info['mirrored_label'] = None if None in mirrored else mirrored
-        if not self._loads_pixels:
+        if self._known:
+            info.update(self._known[idx], cache_key=row)
+        elif not self._loads_pixels:
             info['cache_key'] = row
             info['rescale_boxes'] = self.trained_on is not self.profile
             if self.finder:
@@ -231,7 +238,7 @@ class BoxTrackDataset(BaseActionDataset):
         if not all(isinstance(step, Step) for step in steps):
             return [self[index] for index in indices]
         runs = [indices]
-        if self._loads_pixels:
+        if self._loads_pixels and not self._known:
             runs = [list(repeats) for _, repeats in groupby(indices)]
         batch = []
         for run in runs:

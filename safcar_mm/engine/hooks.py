@@ -1,7 +1,13 @@
 """The registered hooks."""
 
+from safcar_mm.engine.feature_cache_hook import FeatureCacheHook
 from safcar_mm.engine.training_data_hook import TrainingDataHook
 from safcar_mm.engine.visualization_hook import BoxTrackVisualizationHook
 from safcar_mm.engine.warm_start import BoxWarmStartHook
 
-__all__ = ['BoxTrackVisualizationHook', 'BoxWarmStartHook', 'TrainingDataHook']
+__all__ = [
+    'BoxTrackVisualizationHook',
+    'BoxWarmStartHook',
+    'FeatureCacheHook',
+    'TrainingDataHook',
+]

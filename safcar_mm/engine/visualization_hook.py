@@ -63,6 +63,9 @@ class BoxTrackVisualizationHook(Hook):
                 key: np.asarray(views[row][len(views[row]) // 2])
                 for key, views in data_batch['inputs'].items()
             }
+            if sample.get('tile_windows') is not None:
+                # Tiles have windows of their own, unlike the boxes'.
+                view.pop('boxes', None)
             picture = _draw(view, sample)
             if self.out_dir:
                 self._write(picture, sample, runner.cfg.get('overwrite'))

@@ -19,7 +19,8 @@ class Attention:
     Attributes:
         weights: ``(T, H, W)``, the mean over box tokens; it sums to 1.
         frames: ``(T,)``, the frame number at the middle of each map.
-        window: ``xyxy`` of the pixels of the frame that the maps cover.
+        window: ``xyxy`` of the pixels of the frame that the maps cover;
+            ``(T, 4)`` where it follows the action.
     """
 
     weights: NDArray[np.float32]
@@ -70,5 +71,10 @@ def measure_attention(
     with backend.model.neck.register_forward_pre_hook(record):
         backend(split_views(packed['inputs'])[view])
     sampled = np.reshape(clip['frame_inds'], (-1, frames_per_view(clip)))
-    groups = np.array_split(sampled[view % len(sampled)], len(maps[0]))
-    return Attention(maps[0], np.array([g.mean() for g in groups]), window)
+    weights = maps[0]
+    if 'tile_windows' in clip:
+        # The last tile is the scene, which has no time of its own.
+        weights = weights[:-1] / weights[:-1].sum()
+        window = clip['tile_windows'][view, :-1]
+    groups = np.array_split(sampled[view % len(sampled)], len(weights))
+    return Attention(weights, np.array([g.mean() for g in groups]), window)

@@ -82,7 +82,10 @@ def _with_heat(
     distances = np.abs(attention.frames - number)
     if distances.min() > np.diff(attention.frames).max(initial=1):
         return result
-    x1, y1, x2, y2 = (attention.window * scale).round().clip(0).astype(int)
+    window = np.broadcast_to(attention.window, (len(distances), 4))
+    x1, y1, x2, y2 = (
+        (window[distances.argmin()] * scale).round().clip(0).astype(int)
+    )
     result[y1:y2, x1:x2] = draw_heat_map(
         picture[y1:y2, x1:x2],
         attention.weights[distances.argmin()],

@@ -116,6 +116,8 @@ class OpenClip(Step):
         return min(end, length), video.size_wh, video.fps
 
     def _measure_boxes(self, clip: dict) -> tuple:
+        if 'feature_key' in clip:
+            return clip['end'], clip['size_wh'], clip['fps']
         # Only a dataset's ids are known to mean the same video each time.
         name = clip['video_id'] if 'cache_key' in clip else ''
         length, size_wh, fps = self._known.get(name) or self._look_up(clip)
@@ -222,7 +224,7 @@ class LoadBoxTracks(Step):
             clip['gt_bboxes'] = values[..., :4]
             clip['box_scores'] = values[..., 4]
             clip['box_mask'] = values[..., 5] > 0
-            clip['box_categories'] = categories
+            clip['box_categories'], clip['slotted'] = categories, slotted
             if clip.get('pace', 1) != 1:
                 frames = np.rint(frames / clip['pace']).astype(np.int64)
             clip['box_frames'] = frames

@@ -16,6 +16,7 @@ _META_KEYS = (
     'class_names',
     'category_names',
     'multi_label',
+    'tile_windows',
 )
 
 
@@ -74,11 +75,15 @@ def _pack(clip: dict) -> Views:
             imgs = np.moveaxis(imgs, 1, -1)
         shape = (-1, frames_per_view(clip), *imgs.shape[-3:])
         inputs['imgs'] = imgs.reshape(shape)
-        if len(views := {len(value) for value in inputs.values()}) > 1:
-            raise ValueError(
-                f'Pixels and boxes have {sorted(views)} views. Use '
-                'FixedViews(crops=3) for ThreeCrop or TenCrop.'
-            )
+    elif 'tiles' in clip:
+        inputs['imgs'] = clip['tiles']
+    elif 'frame_features' in clip:
+        inputs['frame_features'] = clip['frame_features']
+    if len(views := set(map(len, inputs.values()))) > 1:
+        raise ValueError(
+            f'Pixels and boxes have {sorted(views)} views. Use '
+            'FixedViews(crops=3) for ThreeCrop or TenCrop.'
+        )
     return inputs
 
 

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from safcar_mm.views.crops import FixedViews, RandomView
+from safcar_mm.views.focus import FocusFrames
 from safcar_mm.views.loading import LoadBoxTracks, LoadClipFrames, OpenClip
 from safcar_mm.views.packing import PackBoxTrackInputs
 from safcar_mm.views.sampling import SampleClip
 from safcar_mm.views.steps import keeps_boxes_aligned, name_of, role_of
 
 _LOADING = OpenClip, SampleClip, LoadClipFrames, LoadBoxTracks
-_ALL = *_LOADING, RandomView, FixedViews, PackBoxTrackInputs
+_ALL = *_LOADING, FocusFrames, RandomView, FixedViews, PackBoxTrackInputs
 STEPS = {step.__name__: step for step in _ALL}
 
 
@@ -34,6 +35,11 @@ def check_pipeline(
     if 'open' in roles and 'decode' in (role_of(name_of(s)) for s in steps):
         raise ValueError('After OpenClip, decode with LoadClipFrames.')
     _check_flips(steps, one_sided)
+    for position, step in enumerate(steps):
+        if isinstance(step, FocusFrames) and (
+            'geometry' in roles[:position] or 'boxes' in roles[position:]
+        ):
+            raise ValueError('FocusFrames goes straight after LoadBoxTracks.')
     if 'boxes' not in roles:
         return
     for position, step in enumerate(steps):

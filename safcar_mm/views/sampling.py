@@ -25,6 +25,8 @@ class SampleClip(Step):
             frames, as 3D backbones expect. Otherwise it is the whole clip.
         num_clips: Temporal views.
         test_mode: Sample evenly, not at random.
+        fixed_frames: Sample the video evenly in training too, so that its
+            features can be cached.
     """
 
     role = 'sample'
@@ -33,6 +35,7 @@ class SampleClip(Step):
     frame_interval: int | None = None
     num_clips: int = 1
     test_mode: bool = False
+    fixed_frames: bool = False
 
     def transform_batch(self, clips: list[dict]) -> list[dict]:
         # The axes are clip, view and frame.
@@ -45,9 +48,11 @@ class SampleClip(Step):
             paces = np.array([clip.get('pace', 1) for clip in clips])
             span = self.num_frames * self.frame_interval * paces[:, None, None]
             span = np.minimum(length, span)
+        even = (np.arange(self.num_clips)[:, None] + 0.5) / self.num_clips
         if self.test_mode:
-            place = (np.arange(self.num_clips)[:, None] + 0.5) / self.num_clips
-            phase = frame_phase = place
+            place = phase = frame_phase = even
+        elif self.fixed_frames:
+            place, phase, frame_phase = even, np.random.random(shape), even
         else:
             place, phase = np.random.random((2, *shape))
             # Boxes keep even steps, so that their motion is not distorted.

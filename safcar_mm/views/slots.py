@@ -40,6 +40,12 @@ class SlottedClip:
         rows[self.keys[rows] != wanted] = -1
         return self.values.take(rows, axis=0)
 
+    def lanes(self) -> Lanes:
+        """The boxes again, with a lane for each slot that has any."""
+        frames, slots = np.divmod(self.keys[:-1], len(self.categories))
+        found = Lanes(slots, frames, self.values[:-1, :5], self.keys[:-1])
+        return found.take(slots.argsort(kind='stable'))
+
     def nearest_annotated(self, frames: NDArray[np.integer]) -> NDArray:
         """For each frame, the closest one of the clip that has a box."""
         annotated = np.unique(self.keys[:-1] // len(self.categories))

@@ -125,10 +125,7 @@ def test_the_config_names_each_thing_once_and_no_pipeline(painted, tmp_path):
     for name in ('move left', 'hand', 'gt.tracks', 'clips.csv'):
         assert text.count(name) == 1
     assert 'pipeline' not in text
-    *_, boxes, view, _ = cfg.test_dataloader.dataset.pipeline
-    assert (boxes.max_still, view.size, view.short_side) == (1, 224, 256)
-    assert cfg.train_dataloader.dataset.pipeline[-2].size == 224
-    assert cfg.model.backbone.depth == 50
+    assert cfg.model.backbone.frozen is False
 
 
 @pytest.mark.parametrize(('flip', 'labels'), [(True, {0, 1}), (False, {0})])

@@ -1,6 +1,6 @@
 """One view of any MMAction2 backbone: clips in, grids of features out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -26,8 +26,11 @@ class VideoStream:
     format_shape: str
     compiler: GraphCompiler
 
-    def __call__(self, clips: Tensor) -> Any:
-        """The backbone's output for ``(B, T, H, W, 3)`` clips."""
+    def __call__(self, inputs: Mapping[str, Tensor]) -> Any:
+        """The backbone's output for ``imgs``, or as it was cached."""
+        if 'imgs' not in inputs:
+            return video_input(inputs).flatten(0, 1).movedim(-1, 1).float()
+        clips = inputs['imgs']
         check_num_frames(self.backbone, 'backbone', clips.shape[1])
         # Both are views, so the pixels stay channels-last.
         if self.format_shape == 'NCHW':
@@ -35,6 +38,11 @@ class VideoStream:
         else:
             pixels = clips.permute(0, 4, 1, 2, 3)
         return self.compiler(self.backbone, pixels)
+
+
+def video_input(inputs: Mapping[str, Tensor]) -> Any:
+    """``(B, T, H, W, C)`` pixels or cached features; None for neither."""
+    return inputs.get('imgs', inputs.get('frame_features'))
 
 
 def build_backbone(config: dict) -> nn.Module:

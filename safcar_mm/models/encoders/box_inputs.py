@@ -72,4 +72,4 @@ def has_boxes(inputs: Inputs) -> Tensor:
     """``(B * V,)``: whether each view has any box."""
     if 'box_mask' in inputs:
         return inputs['box_mask'].flatten(1).any(1)
-    return torch.zeros(len(inputs['imgs']), dtype=torch.bool)
+    return torch.zeros(len(next(iter(inputs.values()))), dtype=torch.bool)

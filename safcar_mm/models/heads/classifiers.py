@@ -62,7 +62,7 @@ class SummedClassifier:
             head = self.si_head.branch_logits if by_branch else self.si_head
             logits['boxes'] = head(features.boxes, features.summary).float()
         if features.video is not None:
-            num_clips, num_frames = inputs['imgs'].shape[:2]
+            num_clips, num_frames = adapter.video_input(inputs).shape[:2]
             adapter.check_num_frames(self.cls_head, 'cls_head', num_frames)
             video = adapter.edit_features(
                 features.video, num_clips, lambda _, grid: grid.float()

@@ -12,7 +12,7 @@ from safcar_mm.models.backbones.adapter import (
     edit_features,
     editing_stages,
 )
-from safcar_mm.models.encoders.box_inputs import BoxInputs
+from safcar_mm.models.encoders.box_inputs import BoxInputs, Inputs
 
 
 class StreamFeatures(NamedTuple):
@@ -46,10 +46,10 @@ class FusedPass:
         self.stages_run = 0
 
     def run(
-        self, stream: VideoStream, clips: Tensor, watched: Sequence[int]
+        self, stream: VideoStream, inputs: Inputs, watched: Sequence[int]
     ) -> Features:
         """Run both, and keep the backbone's ``watched`` stages too."""
-        num_clips, grids = clips.shape[0], []
+        num_clips, grids = inputs['boxes'].shape[0], []
 
         def visit(stage: int, pathway: int, grid: Tensor) -> Tensor:
             if stage in self.neck.stages:
@@ -63,7 +63,7 @@ class FusedPass:
 
         inner = sorted({*self.neck.stages, *watched} - {LAST_STAGE})
         with editing_stages(stream.backbone, inner, num_clips, visit):
-            video = stream(clips)
+            video = stream(inputs)
         summary = self.tracks.summary
         separate = StreamFeatures(video, self._tokens(), summary=summary)
         video = edit_features(video, num_clips, partial(visit, LAST_STAGE))

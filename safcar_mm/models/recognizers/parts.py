@@ -7,6 +7,7 @@ from mmaction.registry import MODELS
 
 from safcar_mm.models.backbones import adapter
 from safcar_mm.models.heads import classifiers
+from safcar_mm.models.heads.focus_head import FocusFusedHead
 from safcar_mm.models.heads.fused_head import FusedHead
 
 
@@ -43,6 +44,11 @@ def add_parts(
         )
 
     model.backbone = adapter.build_backbone(backbone) if backbone else None
+    third: Any = FusedHead
+    if cls_head and cls_head['type'] == 'FocusHead':
+        cls_head = {'in_channels': model.backbone.out_channels, **cls_head}
+        # Tiles have their own windows, so no cell of theirs lies under a box.
+        third = FocusFusedHead
     if si_head and cls_head:
         si_head = {'num_classes': cls_head['num_classes'], **si_head}
     boxes: Any = MODELS.build(si_head) if si_head else None
@@ -55,7 +61,7 @@ def add_parts(
         )
         if fused_head is not None:
             channels = boxes.in_channels, sum(map(sum, widths[-2:]))
-            model.fused_head = FusedHead(
+            model.fused_head = third(
                 cls_head['num_classes'], *channels, **fused_head
             )
     # Built last: TSM's optimizer policy takes the last linear layer for the

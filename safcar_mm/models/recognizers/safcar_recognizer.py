@@ -10,7 +10,7 @@ from torch import Tensor
 from safcar_mm.acceleration.chunking import run_in_chunks
 from safcar_mm.acceleration.gpu_training import GraphCompiler, PendingScalar
 from safcar_mm.acceleration.hardware import autocast, resolve_precision
-from safcar_mm.models.backbones.adapter import VideoStream
+from safcar_mm.models.backbones.adapter import VideoStream, video_input
 from safcar_mm.models.encoders.box_inputs import BoxInputs, Inputs
 from safcar_mm.models.freezing import freeze_all_but, hold_frozen_parts
 from safcar_mm.models.heads.classifiers import COMBINED, Logits
@@ -125,18 +125,18 @@ class SAFCARRecognizer(CheckpointGuard):
     def extract_feat(self, inputs: Inputs) -> Features:
         """The streams' features, before and after late fusion."""
         self._check_streams(inputs)
-        if not (self.backbone and 'imgs' in inputs):
+        clips = video_input(inputs)
+        if not self.backbone or clips is None:
             tracks = self.si_head.encode(BoxInputs.from_inputs(inputs))
             boxes = StreamFeatures(None, tracks.tokens(), (), tracks.summary)
             return boxes, boxes
-        clips = inputs['imgs']
         with autocast(self.precision, clips.device):
             if not (self.si_head and 'boxes' in inputs):
-                video = StreamFeatures(self.video_stream(clips), None)
+                video = StreamFeatures(self.video_stream(inputs), None)
                 return video, video
             return FusedPass(
                 self.si_head, self.neck, BoxInputs.from_inputs(inputs)
-            ).run(self.video_stream, clips, self.classifier.watched_stages)
+            ).run(self.video_stream, inputs, self.classifier.watched_stages)
 
     def logits(self, inputs: Inputs, *, by_branch: bool = False) -> Logits:
         """``(B * V, classes)`` logits: ``cls``, and each head's if several.
@@ -201,6 +201,8 @@ class SAFCARRecognizer(CheckpointGuard):
         readers = {'imgs': self.backbone, 'boxes': self.si_head}
         wanted = {key for key, reader in readers.items() if reader}
         missing = wanted - inputs.keys()
+        if video_input(inputs) is not None:
+            missing.discard('imgs')
         needs_all = self.classifier.needs_every_stream
         if missing == wanted or (missing and needs_all):
             raise ValueError(
