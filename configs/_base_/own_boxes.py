@@ -4,3 +4,7 @@ _base_ = ['plus_boxes.py', 'own_pipelines.py']
 _base_.train_dataloader.dataset.pipeline = _base_.train_pipeline
 _base_.test_dataloader.dataset.pipeline = _base_.test_pipeline
 val_dataloader = _base_.test_dataloader
+
+# The terminal shows progress, warnings and the result; the log has the rest.
+quiet = True
+default_hooks = dict(summary=dict(type='SummaryHook'))

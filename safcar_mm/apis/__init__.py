@@ -6,6 +6,7 @@ from typing import Any
 _MODULES = {
     'Prediction': 'inference.predictor',
     'Predictor': 'inference.predictor',
+    'cross_validate': 'apis.crossval',
     'deploy_model': 'apis.deploy',
     'detect_videos': 'apis.detect',
     'draw_prediction': 'inference.drawing',

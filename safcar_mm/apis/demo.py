@@ -2,12 +2,9 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from mmaction.registry import RUNNERS
 from mmengine.config import Config
-from mmengine.hooks import Hook
-from tqdm import tqdm
 
 from safcar_mm.clips.lists import read_clips
 from safcar_mm.demo import generate
@@ -53,30 +50,17 @@ def run_demo(
     return accuracy
 
 
-class _ProgressHook(Hook):
-    def __init__(self, bar: tqdm) -> None:
-        self.bar = bar
-
-    def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
-        self.bar.total = runner.max_iters
-        self.bar.update()
-
-
 def _train_and_test(name: str, out: Path, size: str) -> float:
     config = Config.fromfile(config_path(f'demo_{name}'))
     config.train_dataloader.dataset.data_root = str(out)
     config.test_dataloader.dataset.data_root = str(out)
-    config.log_level = 'ERROR'
+    config.update(log_level='ERROR', quiet=True, experiment_name=name)
     if size == 'tiny':
         config.train_cfg.max_epochs = 2
     # In a folder of its own, the runner can replace nothing of the user's.
-    with (
-        tempfile.TemporaryDirectory(prefix='.training-', dir=out) as work_dir,
-        tqdm(desc=f'train {name}', unit='step', disable=None) as bar,
-    ):
+    with tempfile.TemporaryDirectory(prefix='.training-', dir=out) as work_dir:
         config.work_dir = work_dir
         runner = RUNNERS.build(config)
-        runner.register_hook(_ProgressHook(bar))
         runner.train()
         with whole_file(out / f'{name}.pth', overwrite=True) as partial:
             Path(work_dir, f'epoch_{runner.max_epochs}.pth').replace(partial)

@@ -24,6 +24,7 @@ COMMANDS = {
     'init': 'write a config for your own data',
     'train': 'train a config',
     'test': 'test a checkpoint',
+    'crossval': 'train and test every fold, and give the mean',
     'fewshot': 'fit a classifier for new classes on frozen features',
     'ensemble': 'fuse the scores of several test dumps',
     'report': 'break a test dump down by class and object',

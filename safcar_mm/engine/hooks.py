@@ -1,6 +1,7 @@
 """The registered hooks."""
 
 from safcar_mm.engine.feature_cache_hook import FeatureCacheHook
+from safcar_mm.engine.summary_hook import SummaryHook
 from safcar_mm.engine.training_data_hook import TrainingDataHook
 from safcar_mm.engine.visualization_hook import BoxTrackVisualizationHook
 from safcar_mm.engine.warm_start import BoxWarmStartHook
@@ -9,5 +10,6 @@ __all__ = [
     'BoxTrackVisualizationHook',
     'BoxWarmStartHook',
     'FeatureCacheHook',
+    'SummaryHook',
     'TrainingDataHook',
 ]

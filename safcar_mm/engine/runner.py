@@ -25,6 +25,7 @@ from safcar_mm.engine import schedule, work_dir
 from safcar_mm.engine.checkpoint_hook import SafeCheckpointHook
 from safcar_mm.engine.dump import WholeDumpResults
 from safcar_mm.engine.finite import CURE, FiniteLossHook
+from safcar_mm.engine.progress import ProgressHook, quieten
 from safcar_mm.files.whole import whole_file
 from safcar_mm.models.recognizers.checkpoint_guard import (
     CheckpointGuard,
@@ -40,11 +41,12 @@ class SAFCARRunner(Runner):
     Beyond MMEngine's, it loads only the streams that the model reads,
     distributes over CPUs with Gloo, stops when the loss is not finite, writes
     its results whole or not at all, and resumes on the config's schedule.
-    It reads two more keys of the config:
+    It reads these further keys of the config:
 
     - ``overwrite``: whether earlier results may be replaced.
     - ``batch_size_is_total``: whether the processes share one training batch,
       and so take the steps that one process would.
+    - ``quiet``: whether the terminal shows only progress and warnings.
     """
 
     _resume: bool
@@ -92,6 +94,19 @@ class SAFCARRunner(Runner):
     def register_hooks(self, *args: Any, **kwargs: Any) -> None:
         super().register_hooks(*args, **kwargs)
         self.register_hook(FiniteLossHook())
+        if self.cfg.get('quiet'):
+            self.register_hook(ProgressHook())
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> Any:
+        logger = super().build_logger(*args, **kwargs)
+        if self.cfg.get('quiet'):
+            quieten(logger)
+        return logger
+
+    def build_visualizer(self, visualizer: Any = None) -> Any:
+        if isinstance(visualizer, dict):
+            visualizer = {'type': 'Visualizer', **visualizer}
+        return super().build_visualizer(visualizer)
 
     def register_hook(self, hook: Any, priority: Any = None) -> None:
         hook = _substitute(hook, 'CheckpointHook', type=SafeCheckpointHook)

@@ -12,6 +12,7 @@ from mmengine.hooks import Hook
 from safcar_mm.datasets.streams import loading_only
 from safcar_mm.engine.finite import CURE
 from safcar_mm.engine.optimizer import SAFCAROptimWrapperConstructor
+from safcar_mm.engine.progress import Progress
 
 _LOG_LINES = 10
 
@@ -57,6 +58,7 @@ class BoxWarmStartHook(Hook):
         )
         model.train()
         losses = []
+        progress = Progress(runner, 'box warm start', epochs * len(loader))
         for epoch in range(epochs):
             loader.sampler.set_epoch(epoch)
             for batch in loader:
@@ -70,6 +72,7 @@ class BoxWarmStartHook(Hook):
                 optimizer.step()
                 optimizer.zero_grad()
                 schedule.step()
+                progress.step()
             if (epochs - 1 - epoch) % max(1, epochs // _LOG_LINES) == 0:
                 _report(runner, f'{epoch + 1}/{epochs}', losses)
                 losses.clear()

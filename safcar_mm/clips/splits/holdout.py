@@ -43,7 +43,7 @@ def holdout_split(
             'or --val-fraction'
         )
     rows = list(clips)
-    groups = _groups(clips, group, group_pattern)
+    groups = groups_of(clips, group, group_pattern)
     rng = np.random.default_rng(seed)
     if column:
         sides = _sides_by_value(clips, column, test_values)
@@ -81,7 +81,7 @@ def _sides_by_value(
     return sides
 
 
-def _groups(clips: ClipList, column: str, pattern: str | None) -> list[str]:
+def groups_of(clips: ClipList, column: str, pattern: str | None) -> list[str]:
     """Each row's group. A video never has two."""
     cells = clips.column(column)
     if pattern:
