@@ -13,7 +13,11 @@ from safcar_mm.datasets.box_track_dataset import BoxTrackDataset
 from safcar_mm.evaluation.scores import summarise
 from safcar_mm.files.whole import whole_file
 from safcar_mm.inference.onnx_backend import OnnxBackend
-from safcar_mm.inference.onnx_graph import export_checked, quantize_backbone
+from safcar_mm.inference.onnx_graph import (
+    check_convolutional,
+    export_checked,
+    quantize_backbone,
+)
 from safcar_mm.inference.predictor import Predictor
 from safcar_mm.shipped_configs import find_config
 from safcar_mm.views.packing import Views, split_views
@@ -56,10 +60,8 @@ def deploy_model(
     require('onnx', 'onnxruntime', 'onnxscript')
     with whole_file(out, overwrite=overwrite) as partial:
         predictor = Predictor(checkpoint, device='cpu', precision='float32')
-        if int8 and not predictor.needs_video:
-            raise ValueError(
-                f'{checkpoint} has no backbone to quantise. Leave out --int8.'
-            )
+        if int8:
+            check_convolutional(predictor)
         training = _dataset(predictor, config, 'train') if int8 else None
         difference = export_checked(predictor, partial, for_int8=int8)
         if training is not None:

@@ -134,6 +134,22 @@ def _export(graph: ViewLogits, inputs: dict, axes: dict, name: str) -> Any:
     return proto
 
 
+def check_convolutional(predictor: Predictor) -> None:
+    """Refuse a model that :func:`quantize_backbone` would hardly change."""
+    backbone = predictor.backend.model.backbone
+    if backbone is None:
+        raise ValueError(
+            f'{predictor.name} has no backbone to quantise. Leave out --int8.'
+        )
+    sizes = [(w.numel(), w.ndim > 3) for w in backbone.parameters()]
+    if sum(size if is_kernel else -size for size, is_kernel in sizes) < 0:
+        raise ValueError(
+            f'The backbone of {predictor.name} is a transformer, or mostly '
+            'linear layers, and only convolutions are quantised. Leave out '
+            '--int8.'
+        )
+
+
 def quantize_backbone(
     source: Path, out: Path, calibration: Iterable[Views]
 ) -> None:
@@ -152,11 +168,6 @@ def quantize_backbone(
             return next(self.views, None)
 
     nodes = _backbone_nodes(onnx.load(source).graph)
-    if not nodes:
-        raise ValueError(
-            'The model has no convolutional backbone to quantise. Leave out '
-            '--int8.'
-        )
     with _quietly():
         quantization.quantize_static(
             source,

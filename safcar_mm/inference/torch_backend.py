@@ -14,6 +14,7 @@ from safcar_mm.acceleration.hardware import choose_device, resolve_precision
 from safcar_mm.compat.checkpoints import read_checkpoint
 from safcar_mm.inference import stored_config
 from safcar_mm.models import SAFCARRecognizer
+from safcar_mm.models.backbones.image_models import name_of
 from safcar_mm.models.heads.classifiers import COMBINED
 from safcar_mm.tracks.profile import DataProfile
 from safcar_mm.views.packing import Views, split_views
@@ -121,7 +122,14 @@ def build_model(config: dict, source: str | Path) -> Any:
         raise ValueError(
             f'{source} holds no SAFCARRecognizer (its model is {kind!r}).'
         )
-    settings = _vetted(settings, 'model', source)
+    backbone = settings.get('backbone')
+    if isinstance(backbone, dict) and name_of(backbone.get('type')):
+        # Its builder takes only known names, and reads no weights. Anywhere
+        # else, MMEngine would import such a name.
+        rest = _vetted({**settings, 'backbone': None}, 'model', source)
+        settings = {**rest, 'backbone': backbone}
+    else:
+        settings = _vetted(settings, 'model', source)
     with DefaultScope.overwrite_default_scope('mmaction'):
         return stored_config.build(SAFCARRecognizer, settings, source)
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from safcar_mm.acceleration.fast_path import accelerate
 from safcar_mm.acceleration.gpu_training import GraphCompiler
+from safcar_mm.models.backbones import image_models
 
 # (stage, pathway, grid) to a grid of the same (B, T, H, W, C) shape.
 GridEditor = Callable[[int, int, Tensor], Tensor]
@@ -45,9 +46,12 @@ def video_input(inputs: Mapping[str, Tensor]) -> Any:
     return inputs.get('imgs', inputs.get('frame_features'))
 
 
-def build_backbone(config: dict) -> nn.Module:
-    """A registered backbone, on the fast path."""
-    backbone = MODELS.build(config)
+def build_backbone(config: dict, *, fused: bool = False) -> nn.Module:
+    """A registered backbone or an image model, on the fast path."""
+    if name := image_models.name_of(config.get('type')):
+        backbone: Any = image_models.build(name, config, pooled=not fused)
+    else:
+        backbone = MODELS.build(config)
     if getattr(backbone, 'pretrained2d', False) and not backbone.pretrained:
         # TSM and Swin would try to load the file `None`.
         backbone.pretrained2d = False

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import torch
 from mmaction.models import CrossEntropyLoss
 from mmaction.registry import MODELS
 
 from safcar_mm.models.backbones import adapter
+from safcar_mm.models.backbones.frames import FrameBackbone
 from safcar_mm.models.heads import classifiers
 from safcar_mm.models.heads.focus_head import FocusFusedHead
 from safcar_mm.models.heads.fused_head import FusedHead
@@ -43,7 +45,12 @@ def add_parts(
             'them, give no neck and no fused_head.'
         )
 
-    model.backbone = adapter.build_backbone(backbone) if backbone else None
+    model.backbone = None
+    if backbone:
+        model.backbone = adapter.build_backbone(backbone, fused=two_streams)
+    if isinstance(model.backbone, FrameBackbone):
+        model.data_preprocessor.mean = torch.tensor(model.backbone.pixel_mean)
+        model.data_preprocessor.std = torch.tensor(model.backbone.pixel_std)
     third: Any = FusedHead
     if cls_head and cls_head['type'] == 'FocusHead':
         cls_head = {'in_channels': model.backbone.out_channels, **cls_head}
