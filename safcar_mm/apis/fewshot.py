@@ -1,6 +1,5 @@
 """Few-shot transfer from features that are extracted once."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,11 @@ from mmengine.device import get_device
 from mmengine.registry import init_default_scope
 from mmengine.runner import load_checkpoint, set_random_seed
 from scipy import stats
-from tqdm import tqdm
 
 from safcar_mm.clips.splits.fewshot import draw_shots
 from safcar_mm.datasets.streams import loading_only
 from safcar_mm.engine import fewshot
-from safcar_mm.engine.runner import SAFCARRunner
+from safcar_mm.engine.fewshot_features import cached_features
 from safcar_mm.evaluation.scores import summarise
 from safcar_mm.files.whole import whole_file
 from safcar_mm.views.streams import streams_of
@@ -73,7 +71,7 @@ def run_fewshot(
         cfg.model = dict(cfg.model, freeze_features=True)
         model = MODELS.build(cfg.model)
         load_checkpoint(model, cfg.load_from, map_location='cpu')
-        model.to(get_device())
+        model.to(get_device()).eval()
 
         pool = _dataset(cfg, cfg.train_dataloader)
         clips = pool.clips.take(pool.data_list)
@@ -83,9 +81,13 @@ def run_fewshot(
             else range(len(pool))
             for draw in range(draws)
         ]
-        rows = np.unique(np.concatenate(chosen)).repeat(views)
-        loader = dict(cfg.train_dataloader, dataset=pool)
-        train = _extract(model, loader, rows.tolist(), seed)
+        rows = np.unique(np.concatenate(chosen))
+        pool.get_subset_(rows.tolist())
+        # This checks the base weights, whatever the cache holds.
+        model.start_training(pool[0]['data_samples'])
+        train = cached_features(
+            model, cfg.model, pool, cfg.train_dataloader, views, seed
+        )
         if evaluate:
             dataset = _dataset(cfg, cfg.test_dataloader)
             if dataset.classes != pool.classes:
@@ -93,12 +95,13 @@ def run_fewshot(
                     'The training and test clips have different classes. '
                     'Give both datasets the same `classes`.'
                 )
-            loader = dict(cfg.test_dataloader, dataset=dataset)
-            test = _extract(model, loader, range(len(dataset)), seed)
+            test = cached_features(
+                model, cfg.model, dataset, cfg.test_dataloader
+            )
 
         results = []
         for draw, members in enumerate(chosen):
-            taken = torch.from_numpy(np.isin(rows, members))
+            taken = torch.from_numpy(np.isin(rows, members).repeat(views))
             fewshot.fit_classifiers(model, train.take(taken), classifier)
             if draw == 0:
                 _save(model, cfg, pool, partial)
@@ -127,21 +130,6 @@ def _check_options(
 
 def _dataset(cfg: Config, loader: Any) -> Any:
     return DATASETS.build(loading_only(streams_of(cfg.model), loader.dataset))
-
-
-def _extract(
-    model: Any, loader_cfg: dict, rows: Sequence[int], seed: int
-) -> fewshot.Features:
-    loader_cfg = dict(loader_cfg, sampler=rows, persistent_workers=False)
-    if get_device() == 'cpu':
-        # On few cores, workers for one short pass cost more than they save.
-        loader_cfg['num_workers'] = min(
-            loader_cfg.get('num_workers', 0), torch.get_num_threads() // 4
-        )
-    loader = SAFCARRunner.build_dataloader(loader_cfg, seed=seed)
-    return fewshot.extract_features(
-        model, tqdm(loader, desc='Features', unit='batch', disable=None)
-    )
 
 
 def _metrics(model: Any, test: fewshot.Features) -> dict[str, float]:

@@ -1,17 +1,13 @@
 """Fitting new classifiers on the features of a frozen recognizer."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from safcar_mm.models.encoders.box_inputs import has_boxes
 from safcar_mm.models.recognizers.objective import pool_views
 
 CLASSIFIERS = ('linear', 'cosine')
@@ -41,41 +37,6 @@ class Features:
             self.labels[rows],
             self.has_boxes[rows],
         )
-
-
-@torch.no_grad()
-def extract_features(model: Any, batches: Iterable[dict]) -> Features:
-    """Run each batch once, and keep the inputs of the classifiers."""
-    layers = list(chain(*model.classifier.layers().values()))
-    seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
-    inputs = defaultdict(list)
-    labels, with_boxes = [], []
-
-    def keep(layer: nn.Module, arguments: tuple) -> None:
-        seen[layer].append(arguments[0])
-
-    model.eval()
-    with ExitStack() as hooks:
-        for layer in layers:
-            hooks.enter_context(layer.register_forward_pre_hook(keep))
-        for batch in batches:
-            data = model.data_preprocessor(batch)
-            samples = data['data_samples']
-            model.start_training(samples[0])
-            present = has_boxes(data['inputs']).view(len(samples), -1)
-            model.probabilities(data['inputs'], present.shape[1])
-            for layer in layers:
-                # TSM classifies each frame, which equals their mean's class.
-                rows = torch.cat(seen.pop(layer)).float()
-                rows = rows.view(*present.shape, -1, layer.in_features)
-                inputs[layer].append(rows.mean(2).cpu())
-            labels += [sample.gt_label for sample in samples]
-            with_boxes.append(present.cpu())
-    return Features(
-        {layer: torch.cat(parts) for layer, parts in inputs.items()},
-        torch.stack(labels),
-        torch.cat(with_boxes),
-    )
 
 
 def fit_classifiers(model: Any, features: Features, kind: str) -> None:

@@ -1,12 +1,35 @@
+import os
+import shutil
+from dataclasses import replace
+from itertools import count
+
 import pytest
 import torch
+from mmengine.config import Config
 from sklearn.linear_model import LogisticRegression
 
 from safcar_mm.apis import Predictor
 from safcar_mm.apis.fewshot import FewshotResult, run_fewshot
+from safcar_mm.apis.init import write_config
 from safcar_mm.compat.checkpoints import read_checkpoint
 from safcar_mm.engine import fewshot
+from safcar_mm.models import SAFCARRecognizer
+from safcar_mm.tracks import TrackStore
 from tests import tiny
+
+
+def default_recipe(data, folder):
+    """What ``init`` writes for boxes and video, with a tiny backbone."""
+    write_config(
+        folder / 'mine.py',
+        tracks=data / 'gt.tracks',
+        clips=data / 'clips.csv',
+        videos=data / 'videos',
+    )
+    cfg = Config.fromfile(folder / 'mine.py')
+    tiny.shrink(cfg)
+    cfg.model.precision = 'float32'
+    return cfg
 
 
 def with_base(cfg, path):
@@ -19,13 +42,16 @@ def with_base(cfg, path):
 
 
 @pytest.mark.parametrize(
-    ('three_heads', 'classifier'), [(False, 'linear'), (True, 'cosine')]
+    ('recipe', 'classifier'),
+    [('paper', 'linear'), ('three heads', 'cosine'), ('default', 'linear')],
 )
 def test_the_checkpoint_scores_as_the_features_did(
-    painted, tmp_path, quick_runners, monkeypatch, three_heads, classifier
+    painted, tmp_path, quick_runners, monkeypatch, recipe, classifier
 ):
     cfg = tiny.painted_config(painted)
-    if three_heads:
+    if recipe == 'default':
+        cfg = default_recipe(painted, tmp_path)
+    if recipe == 'three heads':
         cfg.model.update(si_head=tiny.RELATIONAL, fused_head={})
     with_base(cfg, tmp_path / 'base.pth')
     scores, score = [], fewshot.score_features
@@ -58,6 +84,51 @@ def test_the_checkpoint_scores_as_the_features_did(
         atol=1e-3,
         rtol=0,
     )
+
+
+def test_only_new_features_are_computed(painted, tmp_path, monkeypatch):
+    data = shutil.copytree(painted, tmp_path / 'data')
+    cfg = with_base(tiny.painted_config(data), tmp_path / 'base.pth')
+    clips, names, real = [], count(), SAFCARRecognizer.probabilities
+
+    def counted(model, inputs, views):
+        clips.append(len(inputs['imgs']) // views)
+        return real(model, inputs, views)
+
+    def run(**options):
+        """How many views were computed, and the classifier."""
+        clips.clear()
+        out = tmp_path / f'{next(names)}.pth'
+        run_fewshot(cfg, out, **options)
+        weights = read_checkpoint(out)['state_dict']
+        return sum(clips), weights['cls_head.fc_cls.weight']
+
+    monkeypatch.setattr(SAFCARRecognizer, 'probabilities', counted)
+    # Nine training clips in two views, and three test clips.
+    assert run(shots=1)[0] == 3 * 2 + 3
+    computed, in_parts = run()
+    assert computed == 6 * 2
+    assert run(shots=2, draws=3, classifier='cosine')[0] == 0
+    monkeypatch.setenv('SAFCAR_CACHE', str(tmp_path / 'empty'))
+    torch.testing.assert_close(run()[1], in_parts, atol=1e-3, rtol=1e-2)
+
+    os.utime(data / 'videos/clip0.mp4', (1, 1))
+    assert run()[0] == 2
+    videos = dict(TrackStore(painted / 'gt.tracks').items())
+    videos['clip11'] = replace(
+        videos['clip11'], xyxy=videos['clip11'].xyxy + 1
+    )
+    TrackStore.write(data / 'gt.tracks', videos.items(), overwrite=True)
+    assert run()[0] == 1
+    cfg.train_dataloader.dataset.unmirrored = ['move up']
+    assert run()[0] == 3 * 2
+    assert run(seed=1, shots=1)[0] == 3 * 2
+    cfg.test_dataloader.dataset.pipeline[-2].short_side = 40
+    assert run()[0] == 3
+    base = read_checkpoint(cfg.load_from)
+    base['backbone.conv1.bn.running_mean'] += 1
+    torch.save(base, cfg.load_from)
+    assert run(shots=1)[0] == 3 * 2 + 3
 
 
 def test_linear_fit_is_regularised_logistic_regression():

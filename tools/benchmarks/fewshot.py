@@ -1,5 +1,6 @@
 """``safcar-mm fewshot`` against 50 frozen epochs through the runner."""
 
+import os
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -32,11 +33,14 @@ def _transfers(side: str, cfg: Config, scratch: Path) -> Iterator[dict | None]:
     # Both sides stand for commands of ours, which do this.
     keep_freed_memory()
     init_default_scope('mmaction')
+    os.environ['SAFCAR_CACHE'] = str(scratch / side)
     run_fewshot(cfg, scratch / f'{side}.pth', views=1, evaluate=False)
     yield None
     for round_number in count():
         folder = scratch / f'{side}{round_number}'
         checkpoint = folder / 'epoch_50.pth'
+        # An empty cache, so that the features are timed too.
+        os.environ['SAFCAR_CACHE'] = str(folder / 'cache')
         start = time.perf_counter()
         if side == 'ours':
             run_fewshot(cfg, checkpoint, seed=round_number, evaluate=False)
