@@ -36,6 +36,7 @@ class InitSummary:
         swapped: Pairs of classes that a flip exchanges.
         unflipped: Classes that differ by side, and are never flipped.
         splits: The splits that have clips.
+        with_video: Whether the model reads pixels.
     """
 
     classes: tuple[str, ...]
@@ -44,6 +45,7 @@ class InitSummary:
     swapped: list[tuple[str, str]]
     unflipped: list[str]
     splits: tuple[str, ...]
+    with_video: bool
 
 
 def write_config(
@@ -54,7 +56,9 @@ def write_config(
     videos: str | Path | None = None,
     boxes_only: bool = False,
     categories: Sequence[str] | None = None,
-    size: str = 'small',
+    size: str | None = None,
+    backbone: str | None = None,
+    checkpoint: str | Path | None = None,
     flip: bool = True,
     check_scale: bool = True,
     overwrite: bool = False,
@@ -69,7 +73,10 @@ def write_config(
         boxes_only: Take only the frame sizes from ``videos``.
         categories: The box categories that the model tells apart; by
             default, those that occur across the classes.
-        size: A key of ``SIZES``.
+        size: A key of ``SIZES``; ``small`` by default.
+        backbone: The image model: ``timm.NAME`` or ``torchvision.NAME``.
+            ``timm/NAME`` and a bare name mean timm's.
+        checkpoint: Fine-tune this, with its own model and pipelines.
         flip: Whether training may mirror clips.
         check_scale: Refuse boxes that keep to the top left of every frame.
         overwrite: Replace ``out`` if it exists.
@@ -79,6 +86,18 @@ def write_config(
     store = TrackStore(tracks)
     finder = VideoFinder(videos) if videos else None
     with_video = bool(videos) and not boxes_only
+    if backbone and not with_video:
+        raise ValueError(
+            '--backbone needs video. Give --videos, without --boxes-only.'
+        )
+    stored = None
+    if checkpoint:
+        stored = _stored_recipe(checkpoint, with_video, bool(size or backbone))
+        with_video = bool(stored.model.get('backbone'))
+        flip = _keep_flips(stored.pipelines['train'], flip)
+        # A backbone that learned goes on learning, as in the large recipe.
+        if (stored.model.get('backbone') or {}).get('frozen') is False:
+            size = 'large'
     listed = check_before_training(
         read_clips(clips),
         store,
@@ -91,9 +110,9 @@ def write_config(
     roles, giveaways = find_roles(training, store)
     if categories is None:
         categories = roles
-    stored = {name.casefold() for name in store.category_names}
+    known = {name.casefold() for name in store.category_names}
     for name in categories:
-        if name.casefold() not in stored:
+        if name.casefold() not in known:
             raise ValueError(
                 f'{tracks} has no category {name!r}. `safcar-mm inspect` '
                 'lists those that it has.'
@@ -115,20 +134,30 @@ def write_config(
     multi_label = any(len(labels) != 1 for labels in listed.label_sets)
     if multi_label:
         data['multi_class'] = True
-    recipe = SIZES[size] if with_video else 'own_boxes'
+    recipe = SIZES[size or 'small'] if with_video else 'own_boxes'
     settings: dict[str, Any] = dict(
         _base_=Code(f"__import__('safcar_mm').config_path({recipe!r})"),
         classes=list(listed.classes),
         categories=list(categories),
         data=data,
-        model=_heads(with_video, multi_label),
-        **_loaders(listed.splits),
+        model=_model(with_video, multi_label, stored and stored.model),
     )
+    if backbone:
+        settings['model']['backbone'] = dict(name=_full_name(backbone))
+    if checkpoint and stored:
+        settings.update(
+            load_from=str(Path(checkpoint).resolve()),
+            fine_tune=True,
+            optim_wrapper=dict(paramwise_cfg=dict(lr_mult=stored.lr_mult)),
+            train_pipeline=stored.pipelines['train'],
+            test_pipeline=stored.pipelines['test'],
+        )
+    settings.update(_loaders(listed.splits, own_pipelines=bool(stored)))
     if not with_video:
         batches = math.ceil(len(training) / _BOX_BATCH_SIZE)
         epochs = max(_BOX_MIN_EPOCHS, math.ceil(_BOX_STEPS / batches))
         settings['train_cfg'] = dict(max_epochs=epochs)
-    if not flip:
+    if not flip and not stored:
         # In every recipe, the view comes just before the packing.
         settings['_base_.train_dataloader.dataset.pipeline[-2].flip_ratio'] = 0
     with whole_file(out, overwrite=overwrite) as partial:
@@ -141,25 +170,69 @@ def write_config(
         names,
         categories,
         [name for name in roles + giveaways if name not in chosen],
-        [(names[i], names[j]) for i, j in enumerate(mirrors) if j and j > i],
+        [
+            (names[i], names[j])
+            for i, j in enumerate(mirrors)
+            if flip and j and j > i
+        ],
         unmirrored,
         listed.splits,
+        with_video,
     )
 
 
-def _heads(with_video: bool, multi_label: bool) -> dict[str, Any]:
-    boxes = dict(num_categories=Code('len(categories)'))
-    task: dict[str, Any] = dict(num_classes=Code('len(classes)'))
+def _stored_recipe(checkpoint: str | Path, videos: bool, sized: bool) -> Any:
+    if sized:
+        raise ValueError(
+            "--from keeps the checkpoint's model. Leave out --size and "
+            '--backbone.'
+        )
+    # Imported here, since nothing else in this command needs PyTorch.
+    from safcar_mm.inference.stored_recipe import read_recipe
+
+    stored = read_recipe(checkpoint)
+    if stored.model.get('backbone') and not videos:
+        raise ValueError(
+            f'{checkpoint} reads video. Give --videos, without --boxes-only.'
+        )
+    return stored
+
+
+def _keep_flips(pipeline: list[dict], wanted: bool) -> bool:
+    """Stop a pipeline's flips unless ``wanted``; say whether any is left."""
+    steps = [s for s in pipeline if s['type'] in ('RandomView', 'Flip')]
+    for step in () if wanted else steps:
+        step['flip_ratio'] = 0
+    return any(step.get('flip_ratio') != 0 for step in steps)
+
+
+def _full_name(backbone: str) -> str:
+    if backbone.startswith(('timm.', 'torchvision.')):
+        return backbone
+    return f'timm.{backbone.removeprefix("timm/")}'
+
+
+def _model(
+    with_video: bool, multi_label: bool, stored: dict | None
+) -> dict[str, Any]:
+    """What the task sets in the recipe's model, or in a stored one."""
+    model: dict = dict(stored, _delete_=True) if stored else dict(si_head={})
+    if model.get('si_head') is not None:
+        model['si_head']['num_categories'] = Code('len(categories)')
+    head = model.setdefault('cls_head' if with_video else 'si_head', {})
+    head['num_classes'] = Code('len(classes)')
     if multi_label:
-        task.update(multi_class=True, loss_cls=dict(type='BCELossWithLogits'))
-    if with_video:
-        return dict(si_head=boxes, cls_head=task)
-    return dict(si_head=boxes | task)
+        head.update(multi_class=True, loss_cls=dict(type='BCELossWithLogits'))
+    return model
 
 
-def _loaders(splits: tuple[str, ...]) -> dict[str, Any]:
+def _loaders(splits: tuple[str, ...], own_pipelines: bool) -> dict[str, Any]:
     def loader(split: str | None) -> dict[str, Any]:
-        return dict(dataset={'**': Code('data'), 'split': split})
+        dataset = {'**': Code('data'), 'split': split}
+        if own_pipelines:
+            phase = 'train' if split in ('train', None) else 'test'
+            dataset['pipeline'] = Code(f'{phase}_pipeline')
+        return dict(dataset=dataset)
 
     only_val = 'val' in splits and 'test' not in splits
     loaders = dict(

@@ -31,8 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         '--size',
         choices=SIZES,
-        default='small',
-        help='small: ResNet-18 at 112 pixels; large: ResNet-50 at 224',
+        help='small (the default) keeps the backbone frozen; large trains it',
+    )
+    add('--backbone', metavar='NAME', help='timm.NAME or torchvision.NAME')
+    add(
+        '--from',
+        dest='checkpoint',
+        metavar='CHECKPOINT',
+        help='fine-tune this model, on any classes and categories',
     )
     add(
         '--no-flip',
@@ -51,6 +57,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     found = write_config(**vars(args))
     print(f'Wrote {args.out}: {len(found.classes)} classes')
+    if args.checkpoint:
+        streams = 'video' if found.with_video else 'boxes alone'
+        print(f'Fine-tunes {args.checkpoint}, a model that reads {streams}')
     print(f'Categories that the model tells apart: {_list(found.categories)}')
     if found.anonymous:
         reason = ', so that no verb is guessed from them'
@@ -58,14 +67,12 @@ def run(args: argparse.Namespace) -> None:
             f'Kept anonymous{reason if args.categories is None else ""}: '
             f'{_list(found.anonymous)}'
         )
-    if args.flip:
-        for left, right in found.swapped:
-            print(f'Mirroring swaps {left!r} and {right!r}')
-        if found.unflipped:
-            print(
-                'Never mirrored, as they differ by side: '
-                f'{_list(found.unflipped)}'
-            )
+    for left, right in found.swapped:
+        print(f'Mirroring swaps {left!r} and {right!r}')
+    if found.unflipped:
+        print(
+            f'Never mirrored, as they differ by side: {_list(found.unflipped)}'
+        )
     if not {'val', 'test'} & set(found.splits):
         print('No clip is held out; `safcar-mm split holdout` sets some aside')
     print(f'Next: safcar-mm train {shlex.quote(str(args.out))}')

@@ -24,6 +24,7 @@ from safcar_mm.datasets.streams import loading_only
 from safcar_mm.engine import schedule, work_dir
 from safcar_mm.engine.checkpoint_hook import SafeCheckpointHook
 from safcar_mm.engine.dump import WholeDumpResults
+from safcar_mm.engine.fine_tuning import load_for_fine_tuning
 from safcar_mm.engine.finite import CURE, FiniteLossHook
 from safcar_mm.engine.progress import ProgressHook, quieten
 from safcar_mm.files.whole import whole_file
@@ -47,8 +48,15 @@ class SAFCARRunner(Runner):
     - ``batch_size_is_total``: whether the processes share one training batch,
       and so take the steps that one process would.
     - ``quiet``: whether the terminal shows only progress and warnings.
+    - ``fine_tune``: whether training fits ``load_from`` to the data's classes
+      and categories.
+
+    Attributes:
+        fine_tuning: Whether this training began by doing so.
     """
 
+    fine_tuning = False
+    _has_loaded: bool
     _resume: bool
     _load_from: str | None
     _train_dataloader: Any
@@ -134,10 +142,25 @@ class SAFCARRunner(Runner):
             self._resume, self._load_from = _decided_once(
                 lambda: self._claim_work_dir(locks)
             )
+            self.fine_tuning = bool(
+                self.cfg.get('fine_tune')
+                and self._load_from
+                and not self._resume
+            )
             name = Path(self.cfg.filename or '')
             if name.resolve() != Path(self.work_dir, name.name).resolve():
                 super().dump_config()
             return super().train()
+
+    def load_or_resume(self) -> None:
+        if self.fine_tuning and not self._has_loaded:
+            sample = self.train_dataloader.dataset[0]['data_samples']
+            load_for_fine_tuning(
+                self._bare_model, str(self._load_from), sample
+            )
+            self.logger.info(f'Fine-tuning {self._load_from}')
+            self._has_loaded = True
+        super().load_or_resume()
 
     def dump_config(self) -> None:
         """Left to :meth:`train`, once the work directory is this run's.

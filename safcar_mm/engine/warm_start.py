@@ -25,7 +25,7 @@ class BoxWarmStartHook(Hook):
     The video stream overfits in far fewer epochs than the box stream needs,
     and an epoch of boxes costs almost nothing. The hook uses the training
     clips and pipeline, less the steps for pixels. It does nothing when a
-    checkpoint has given the SI pathway its weights.
+    checkpoint has given the SI pathway its weights, unless for fine-tuning.
 
     Args:
         steps: Steps of boxes alone, rounded up to whole epochs.
@@ -41,7 +41,10 @@ class BoxWarmStartHook(Hook):
 
     def before_train(self, runner: Any) -> None:
         model = getattr(runner.model, 'module', runner.model)
-        if not model.si_head or model.was_loaded('si_head.encoder.'):
+        anew = getattr(runner, 'fine_tuning', False)
+        if not model.si_head or (
+            model.was_loaded('si_head.encoder.') and not anew
+        ):
             return
         loader = self._box_loader(runner)
         epochs = max(self.min_epochs, math.ceil(self.steps / len(loader)))

@@ -20,7 +20,7 @@ from safcar_mm.tracks.profile import DataProfile
 from safcar_mm.views.packing import Views, split_views
 
 # Each would make a model read or download other weights.
-_WEIGHT_SOURCES = ('init_cfg', 'pretrained', 'clip_pretrained')
+WEIGHT_SOURCES = ('init_cfg', 'pretrained', 'clip_pretrained')
 # Types that their owner reads itself, with no registry.
 _OWN_TYPES = {
     ('consensus', 'AvgConsensus'),
@@ -148,7 +148,7 @@ def _vetted(value: Any, key: Any, source: str | Path) -> Any:
         ):
             raise stored_config.refusal(value['type'], key, source)
     return {
-        name: None if name in _WEIGHT_SOURCES else _vetted(item, name, source)
+        name: None if name in WEIGHT_SOURCES else _vetted(item, name, source)
         for name, item in value.items()
     }
 

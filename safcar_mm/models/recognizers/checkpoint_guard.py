@@ -105,7 +105,8 @@ class CheckpointGuard(BaseModel):
             detail = f'only one of them has {_examples(difference)}'
         raise ValueError(
             f"The checkpoint's {key.replace('_', ' ')} are not the data's: "
-            f'{detail}. Use the list that it was trained with.'
+            f'{detail}. Use the list that it was trained with, or '
+            'fine-tune it with `safcar-mm init --from`.'
         )
 
     def _save_to_state_dict(
@@ -126,11 +127,9 @@ class CheckpointGuard(BaseModel):
                 f"The checkpoint's {spoilt} is not finite: its training "
                 'diverged. Use an earlier checkpoint, or train again.'
             )
-        names = state_dict.pop(prefix + _NAMES_KEY, None)
-        if names is not None:
-            stored = json.loads(bytes(names.tolist()))
-            (self._loaded_fusion,) = stored.pop('fusion', [None])
-            self.names = {key: tuple(value) for key, value in stored.items()}
+        if names := pop_names(state_dict, prefix):
+            (self._loaded_fusion,) = names.pop('fusion', [None])
+            self.names = names
         if self.si_head:
             migrate_si_head(self.si_head, state_dict, f'{prefix}si_head.')
         parts = tuple(f'{prefix}{part}.' for part in _PARTS)
@@ -147,6 +146,13 @@ class CheckpointGuard(BaseModel):
             unloaded &= self._unloaded
         self._unloaded = unloaded
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def pop_names(state_dict: dict, prefix: str = '') -> dict[str, tuple]:
+    """Take the stored names, if there are any, out of a checkpoint's state."""
+    text = state_dict.pop(prefix + _NAMES_KEY, None)
+    stored = {} if text is None else json.loads(bytes(text.tolist()))
+    return {key: tuple(value) for key, value in stored.items()}
 
 
 def not_finite(weights: Mapping[str, Any]) -> str | None:
