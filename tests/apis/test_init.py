@@ -134,3 +134,22 @@ def test_no_flip_never_swaps_twins(painted, tmp_path, flip, labels):
     clips = tiny.make_runner(cfg, tmp_path).train_dataloader.dataset
     drawn = clips.__getitems__([0] * 40)
     assert {clip['data_samples'].gt_label.item() for clip in drawn} == labels
+
+
+@pytest.mark.parametrize(
+    ('given', 'written'),
+    [
+        ('resnet18.tv_in1k', 'timm.resnet18.tv_in1k'),
+        ('timm/resnet18', 'timm.resnet18'),
+        ('timm.resnet18', 'timm.resnet18'),
+        ('torchvision.resnet18', 'torchvision.resnet18'),
+    ],
+)
+def test_a_backbone_is_named_with_its_library(
+    painted, tmp_path, given, written
+):
+    with pytest.raises(ValueError, match='needs video'):
+        init(painted, tmp_path, backbone=given)
+    _, cfg = init(painted, tmp_path, backbone=given, videos=painted / 'videos')
+    assert cfg.model.backbone.name == written
+    assert cfg.model.backbone.type == 'FrameBackbone'
