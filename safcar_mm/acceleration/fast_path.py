@@ -20,6 +20,7 @@ from safcar_mm.acceleration.folded_conv import (
     fold_sources,
 )
 from safcar_mm.acceleration.hardware import fast_path_is_on
+from safcar_mm.acceleration.packed_linear import PackedLinear
 from safcar_mm.acceleration.temporal_shift import is_tracing, temporal_shift
 from safcar_mm.acceleration.winograd import is_plain_conv
 
@@ -122,6 +123,8 @@ def accelerate(backbone: nn.Module) -> None:
     for module in reversed(list(backbone.modules())):
         if isinstance(module, nn.Conv2d | nn.Conv3d):
             module.to(memory_format=channels_last_format(module.weight))
+        elif type(module) is nn.Linear:
+            module.__class__ = PackedLinear
         elif type(module) is TemporalShift:
             module.__class__ = FastTemporalShift
         elif _is_conv_norm_relu(module):

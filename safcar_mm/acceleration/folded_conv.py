@@ -47,7 +47,7 @@ class FoldedConv:
         relu: bool,
         residual: Tensor | None,
     ) -> Tensor:
-        x = x.to(_compute_dtype(x), memory_format=channels_last_format(x))
+        x = x.to(compute_dtype(x), memory_format=channels_last_format(x))
         self._refresh(x, conv, norm)
         weight, bias = self._weight, self._bias
         if residual is not None:
@@ -144,7 +144,7 @@ def _onednn_conv(
     return fused.binary(x, residual, *layer, 'add', None, *after)
 
 
-def _compute_dtype(x: Tensor) -> torch.dtype:
+def compute_dtype(x: Tensor) -> torch.dtype:
     """The dtype that autocast would give a convolution of ``x``."""
     empty = x.new_empty(0, 0)
     return (empty @ empty).dtype
