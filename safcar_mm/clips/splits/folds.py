@@ -88,7 +88,7 @@ def _draw(clips: ClipList, groups: list[str], count: int) -> list[str]:
     for group in sorted(names, key=lambda name: -labels[name].total()):
         own = labels[group]
         crowding = sum(n * held[name] / total[name] for name, n in own.items())
-        fold = np.lexsort([sizes, crowding])[0]
+        fold = np.lexsort(np.array([sizes, crowding]))[0]
         for name, n in own.items():
             held[name][fold] += n
         sizes[fold] += own.total()
