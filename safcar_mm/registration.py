@@ -12,7 +12,6 @@ _MODULES = (
     ('METRICS', 'evaluation.metric'),
     ('HOOKS', 'engine.hooks'),
     ('RUNNERS', 'engine.runner'),
-    ('DATA_SAMPLERS', 'engine.sampler'),
     ('OPTIMIZERS', 'engine.muon'),
     ('OPTIM_WRAPPER_CONSTRUCTORS', 'engine.optimizer'),
 )

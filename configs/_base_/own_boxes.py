@@ -7,4 +7,6 @@ val_dataloader = _base_.test_dataloader
 
 # The terminal shows progress, warnings and the result; the log has the rest.
 quiet = True
-default_hooks = dict(summary=dict(type='SummaryHook'))
+default_hooks = dict(
+    summary=dict(type='SummaryHook'), rare_classes=dict(type='RareClassHook')
+)

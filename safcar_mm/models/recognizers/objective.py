@@ -36,6 +36,9 @@ def _classification_loss(head: Any, logits: Tensor, labels: Tensor) -> Tensor:
 
     ``BaseHead.loss`` would also copy the logits to the host at every step.
     """
+    # `RareClassHook` sets these, for training on very uneven classes.
+    if hasattr(head, 'handicaps'):
+        logits = logits - head.handicaps
     if head.label_smooth_eps:
         if not head.multi_class:
             labels = F.one_hot(labels, head.num_classes)
