@@ -12,12 +12,8 @@ from safcar_mm.compat.requirements import require
 from safcar_mm.datasets.box_track_dataset import BoxTrackDataset
 from safcar_mm.evaluation.scores import summarise
 from safcar_mm.files.whole import whole_file
+from safcar_mm.inference import onnx_graph
 from safcar_mm.inference.onnx_backend import OnnxBackend
-from safcar_mm.inference.onnx_graph import (
-    check_convolutional,
-    export_checked,
-    quantize_backbone,
-)
 from safcar_mm.inference.predictor import Predictor
 from safcar_mm.shipped_configs import find_config
 from safcar_mm.views.packing import Views, split_views
@@ -41,7 +37,8 @@ def deploy_model(
     """Write an ONNX model that ``Predictor`` runs.
 
     Args:
-        int8: Quantise the backbone, calibrating on training clips.
+        int8: Quantise the backbone. A convolutional one is calibrated on
+            training clips.
         config: Where the clips are, if not where the checkpoint's own config
             says. Only its datasets are read.
         calibration_clips: How many, spread evenly over the training list.
@@ -60,13 +57,21 @@ def deploy_model(
     require('onnx', 'onnxruntime', 'onnxscript')
     with whole_file(out, overwrite=overwrite) as partial:
         predictor = Predictor(checkpoint, device='cpu', precision='float32')
-        if int8:
-            check_convolutional(predictor)
-        training = _dataset(predictor, config, 'train') if int8 else None
-        difference = export_checked(predictor, partial, for_int8=int8)
+        backbone = predictor.backend.model.backbone
+        if int8 and backbone is None:
+            raise ValueError(
+                f'{checkpoint} has no backbone to quantise. Leave out --int8.'
+            )
+        calibrates = int8 and onnx_graph.is_convolutional(backbone)
+        training = _dataset(predictor, config, 'train') if calibrates else None
+        difference = onnx_graph.export_checked(
+            predictor, partial, for_int8=int8
+        )
         if training is not None:
             views = _calibration_views(training, calibration_clips)
-            quantize_backbone(partial, partial, views)
+            onnx_graph.quantize_backbone(partial, partial, views)
+        elif int8:
+            onnx_graph.quantize_linear_layers(partial)
     return difference
 
 

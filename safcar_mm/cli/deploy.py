@@ -11,14 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         '--int8',
         action='store_true',
-        help='quantise the backbone, calibrating on training clips',
+        help='quantise the backbone',
     )
     add(
         '--calibration-clips',
         type=int,
         default=64,
         metavar='N',
-        help='training clips for --int8 (default: %(default)s)',
+        help='training clips for --int8 on a CNN (default: %(default)s)',
     )
     add(
         '--evaluate',

@@ -21,6 +21,8 @@ from safcar_mm.models.heads.classifiers import COMBINED
 from safcar_mm.views.packing import Views
 
 _OPSET = 18
+# What the names of the backbone's nodes start with.
+_BACKBONE = 'backbone/'
 # Operators that stay in int8 when their data comes from the backbone, and
 # how many of their inputs are data.
 _PASSES_INT8 = {
@@ -129,24 +131,38 @@ def _export(graph: ViewLogits, inputs: dict, axes: dict, name: str) -> Any:
         ) from error
     proto = program.model_proto
     for node in proto.graph.node:
+        notes = {note.key: note.value for note in node.metadata_props}
+        if 'model.backbone' in notes.get('namespace', ''):
+            node.name = _BACKBONE + node.name
         # Stack traces, with the paths of this machine.
         del node.metadata_props[:]
     return proto
 
 
-def check_convolutional(predictor: Predictor) -> None:
-    """Refuse a model that :func:`quantize_backbone` would hardly change."""
-    backbone = predictor.backend.model.backbone
-    if backbone is None:
-        raise ValueError(
-            f'{predictor.name} has no backbone to quantise. Leave out --int8.'
-        )
-    sizes = [(w.numel(), w.ndim > 3) for w in backbone.parameters()]
-    if sum(size if is_kernel else -size for size, is_kernel in sizes) < 0:
-        raise ValueError(
-            f'The backbone of {predictor.name} is a transformer, or mostly '
-            'linear layers, and only convolutions are quantised. Leave out '
-            '--int8.'
+def is_convolutional(backbone: nn.Module) -> bool:
+    """Whether convolutions hold most of its weights."""
+    weights = list(backbone.parameters())
+    in_kernels = sum(w.numel() for w in weights if w.ndim > 3)
+    return 2 * in_kernels > sum(w.numel() for w in weights)
+
+
+def quantize_linear_layers(path: Path) -> None:
+    """Quantise a transformer's weights in place, with 7 bits as below.
+
+    Its activations have outliers, so their ranges are found as it runs.
+    """
+    import onnx
+    from onnxruntime import quantization
+
+    names = [node.name for node in onnx.load(path).graph.node]
+    with _quietly():
+        quantization.quantize_dynamic(
+            path,
+            path,
+            op_types_to_quantize=['MatMul'],
+            nodes_to_quantize=[n for n in names if n.startswith(_BACKBONE)],
+            per_channel=True,
+            reduce_range=True,
         )
 
 

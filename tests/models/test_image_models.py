@@ -2,6 +2,7 @@ import copy
 import socket
 
 import numpy as np
+import onnx
 import pytest
 import timm
 import torch
@@ -10,6 +11,7 @@ import torchvision
 from safetensors.torch import save_file
 
 from safcar_mm.apis import Predictor, deploy_model
+from safcar_mm.inference.onnx_graph import quantize_linear_layers
 from safcar_mm.inference.torch_backend import build_model
 from safcar_mm.models.backbones.frames import FrameBackbone
 from safcar_mm.tracks import TrackStore
@@ -198,8 +200,6 @@ def test_a_transformer_trains_predicts_and_exports(
         cfg.model.backbone.size = 70
     tiny.train(cfg, tmp_path)
     checkpoint, out = tmp_path / 'epoch_1.pth', tmp_path / 'model.onnx'
-    with pytest.raises(ValueError, match='is a transformer'):
-        deploy_model(checkpoint, out, int8=True)
     deploy_model(checkpoint, out)
     clip = (
         painted / 'videos/clip0.mp4',
@@ -210,3 +210,10 @@ def test_a_transformer_trains_predicts_and_exports(
     )
     assert np.ptp(exact) > 1e-3
     np.testing.assert_allclose(exported, exact, atol=1e-5)
+
+    quantize_linear_layers(out)
+    kinds = [node.op_type for node in onnx.load(out).graph.node]
+    # Four linear layers in each of six blocks, and none of the heads'.
+    assert kinds.count('MatMulInteger') == 4 * 6
+    rounded = Predictor(out).predict(*clip).scores
+    assert 0 < abs(rounded - exact).max() < 0.1 * np.ptp(exact)
