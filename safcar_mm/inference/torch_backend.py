@@ -116,7 +116,7 @@ class TorchBackend:
 
 def build_model(config: dict, source: str | Path) -> Any:
     """The config's recognizer, with no weights read or downloaded."""
-    settings = config.get('model')
+    settings: Any = config.get('model')
     kind = isinstance(settings, dict) and settings.get('type')
     if kind != 'SAFCARRecognizer':
         raise ValueError(
