@@ -14,13 +14,15 @@ from safcar_mm.acceleration.hardware import choose_device, resolve_precision
 from safcar_mm.compat.checkpoints import read_checkpoint
 from safcar_mm.inference import stored_config
 from safcar_mm.models import SAFCARRecognizer
-from safcar_mm.models.backbones.image_models import name_of
+from safcar_mm.models.backbones import image_models
 from safcar_mm.models.heads.classifiers import COMBINED
 from safcar_mm.tracks.profile import DataProfile
 from safcar_mm.views.packing import Views, split_views
 
 # Each would make a model read or download other weights.
-WEIGHT_SOURCES = ('init_cfg', 'pretrained', 'clip_pretrained')
+_HOST_SOURCES = ('init_cfg', 'pretrained', 'clip_pretrained')
+# Those of an image model are read only when it starts to train.
+WEIGHT_SOURCES = (*_HOST_SOURCES, *image_models.SOURCES)
 # Types that their owner reads itself, with no registry.
 _OWN_TYPES = {
     ('consensus', 'AvgConsensus'),
@@ -123,7 +125,9 @@ def build_model(config: dict, source: str | Path) -> Any:
             f'{source} holds no SAFCARRecognizer (its model is {kind!r}).'
         )
     backbone = settings.get('backbone')
-    if isinstance(backbone, dict) and name_of(backbone.get('type')):
+    if isinstance(backbone, dict) and image_models.name_of(
+        backbone.get('type')
+    ):
         # Its builder takes only known names, and reads no weights. Anywhere
         # else, MMEngine would import such a name.
         rest = _vetted({**settings, 'backbone': None}, 'model', source)
@@ -148,7 +152,7 @@ def _vetted(value: Any, key: Any, source: str | Path) -> Any:
         ):
             raise stored_config.refusal(value['type'], key, source)
     return {
-        name: None if name in WEIGHT_SOURCES else _vetted(item, name, source)
+        name: None if name in _HOST_SOURCES else _vetted(item, name, source)
         for name, item in value.items()
     }
 

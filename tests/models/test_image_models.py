@@ -12,11 +12,13 @@ from safetensors.torch import save_file
 
 from safcar_mm.apis import Predictor, deploy_model
 from safcar_mm.inference.onnx_graph import quantize_linear_layers
+from safcar_mm.inference.stored_recipe import read_recipe
 from safcar_mm.inference.torch_backend import build_model
 from safcar_mm.models.backbones.frames import FrameBackbone
 from safcar_mm.tracks import TrackStore
 from tests import tiny
 from tests.apis.test_fewshot import default_recipe
+from tests.tiny_demo import random_checkpoint
 
 VIT = dict(type='timm.test_vit', img_size=(32, 48))
 SWIN = dict(embed_dim=8, depths=(1, 1), num_heads=(1, 1))
@@ -175,6 +177,15 @@ def test_a_stored_config_reads_nothing_that_it_names(tmp_path, wrapped):
     ):
         with pytest.raises(ValueError, match='There is no backbone'):
             opened(name)
+
+
+def test_fine_tuning_reads_nothing_that_a_checkpoint_names(painted, tmp_path):
+    cfg = tiny.painted_config(painted)
+    sources = dict(pretrained=True, checkpoint_path=str(tmp_path / 'absent'))
+    cfg.model = tsn(dict(VIT, **sources), 64)
+    cfg.model.cls_head.num_classes = 8
+    recipe = read_recipe(random_checkpoint(cfg, tmp_path / 'x.pth'))
+    assert [recipe.model['backbone'][key] for key in sources] == [None, None]
 
 
 def test_only_the_backbone_may_be_an_image_model():

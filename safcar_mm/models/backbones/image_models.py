@@ -9,7 +9,7 @@ import torchvision
 from torch import Tensor, nn
 
 # Settings that read or download weights. Only `load_weights` passes them on.
-_SOURCES = ('pretrained', 'weights', 'checkpoint_path')
+SOURCES = ('pretrained', 'weights', 'checkpoint_path')
 # Where torchvision's models have their last grid or tokens.
 _TRUNKS = (
     *('encoder', 'layer4', 'trunk_output', 'conv5', 'layers'),
@@ -32,7 +32,7 @@ def name_of(kind: Any) -> str | None:
 def create(name: str, settings: Mapping, *, fetch: bool = False) -> Any:
     """A model with no classifier. It reads no file unless it may ``fetch``."""
     library, model = _split(name)
-    given = {k: v for k, v in settings.items() if fetch or k not in _SOURCES}
+    given = {k: v for k, v in settings.items() if fetch or k not in SOURCES}
     if library == 'timm':
         import timm
 
@@ -173,7 +173,7 @@ def _timm_names() -> list[str]:
 
 
 def _wants_weights(settings: Mapping) -> bool:
-    return any(settings.get(key) for key in _SOURCES)
+    return any(settings.get(key) for key in SOURCES)
 
 
 def _check_name(name: str, model: str, known: list[str]) -> None:
