@@ -23,7 +23,7 @@ custom_hooks = [
 ]
 optim_wrapper = dict(
     optimizer=dict(type='AdamW', weight_decay=0.05),
-    paramwise_cfg=dict(lr_mult=dict(si_head=0.1)),
+    paramwise_cfg=dict(lr_mult=dict(si_head=0.1, cls_head=2.5)),
 )
 default_hooks = dict(
     feature_cache=dict(type='FeatureCacheHook'), checkpoint=dict(interval=15)

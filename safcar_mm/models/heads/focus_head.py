@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from safcar_mm.models.layers.standardise import Standardise
 
 # The scene says where a clip was filmed more than what happens in it.
-_SCENE_WEIGHT = 0.5
+_SCENE_WEIGHT = 0.25
 
 
 class TileSummary(nn.Module):
