@@ -29,6 +29,7 @@ class RelationalEncoder(nn.Module):
         summary_channels: Width of the ``TrackSummary``; 0 for none.
         input_dropout: Chance that training hides one of a track's own inputs
             for the whole clip.
+        fine_motion: Also read how much a track moves within each step.
     """
 
     def __init__(
@@ -37,13 +38,16 @@ class RelationalEncoder(nn.Module):
         channels: int,
         summary_channels: int,
         input_dropout: float,
+        fine_motion: bool = False,
     ) -> None:
         super().__init__()
         self.num_categories = num_categories
-        self.standardise = Standardise(geometry.MOTION_CHANNELS)
+        self.fine_motion = fine_motion
+        fine = geometry.FINE_CHANNELS if fine_motion else 0
+        self.standardise = Standardise(geometry.MOTION_CHANNELS + fine)
         self.dropout = nn.Dropout(input_dropout)
         self.motion = nn.Linear(
-            geometry.MOTION_CHANNELS + num_categories, channels
+            geometry.MOTION_CHANNELS + fine + num_categories, channels
         )
         self.relation = nn.Linear(
             geometry.RELATION_CHANNELS + 2 * num_categories, channels // 2
@@ -60,7 +64,7 @@ class RelationalEncoder(nn.Module):
         self.summary = None
         if summary_channels:
             self.summary = TrackSummary(
-                num_categories, summary_channels, input_dropout
+                num_categories, summary_channels, input_dropout, fine
             )
 
     def embed(self, inputs: BoxInputs) -> TrackFeatures:
@@ -69,7 +73,8 @@ class RelationalEncoder(nn.Module):
         rows, members = _pack(present)
         owners = rows // present.shape[1]
         tracks = geometry.resample(
-            *(x.transpose(1, 2).flatten(0, 1)[rows] for x in inputs[:3])
+            *(x.transpose(1, 2).flatten(0, 1)[rows] for x in inputs[:3]),
+            fine_motion=self.fine_motion,
         )
         real = present.flatten()[rows]
         spans = inputs.box_frames[:, -1] - inputs.box_frames[:, 0]
@@ -97,7 +102,7 @@ class RelationalEncoder(nn.Module):
 
         summary = None
         if self.summary is not None:
-            each = self.summary(tracks.xyxy, num_frames, category, real)
+            each = self.summary(tracks, num_frames, category, real)
             summary = TrackFeatures(each[:, None], members).tokens()[:, 0]
         return TrackFeatures(x, members, owners, summary)
 

@@ -14,6 +14,7 @@ NUM_NEIGHBOURS = 3
 MOTION_CHANNELS = 34
 RELATION_CHANNELS = 16
 SUMMARY_CHANNELS = 82
+FINE_CHANNELS = 3
 # Lengths are measured against a clip of about this many frames.
 _USUAL_FRAMES = 32
 
@@ -25,14 +26,19 @@ class Tracks(NamedTuple):
         xyxy: ``(P, S, 4)``.
         scores: ``(P, S, 1)``.
         seen: ``(P, S, 1)``, 1 where a step had a box of its own.
+        fine: ``(P, S, FINE_CHANNELS)`` of the motion that averaging erased,
+            or no channels.
     """
 
     xyxy: Tensor
     scores: Tensor
     seen: Tensor
+    fine: Tensor
 
 
-def resample(xyxy: Tensor, mask: Tensor, scores: Tensor) -> Tracks:
+def resample(
+    xyxy: Tensor, mask: Tensor, scores: Tensor, *, fine_motion: bool = False
+) -> Tracks:
     """Interpolate over missing boxes, then average ``T`` frames to ``S``.
 
     Averaging several frames a step takes out much of a detector's jitter.
@@ -61,12 +67,26 @@ def resample(xyxy: Tensor, mask: Tensor, scores: Tensor) -> Tracks:
     )
     pooling = overlaps.to(values.dtype)
     seen = (mask.to(values.dtype) @ pooling.T).clamp(max=1)
+    if fine_motion:
+        values = torch.cat([values, _fine_motion(values[..., :4])], -1)
     values = (pooling / pooling.sum(1, keepdim=True)) @ values
-    return Tracks(values[..., :4], values[..., 4:], seen[..., None])
+    fine = 2 * signed_root(values[..., 5:])
+    return Tracks(values[..., :4], values[..., 4:5], seen[..., None], fine)
+
+
+def _fine_motion(xyxy: Tensor) -> Tensor:
+    """How far each frame's box moves, turns and changes size.
+
+    A detector's jitter changes the size as much as the place. A shake does not.
+    """
+    log_size = _log_size(xyxy)
+    step = _change(_centre(xyxy)) / _own_size(log_size)
+    changes = step, _change(step), _change(_change(log_size))
+    return torch.cat([_length(change) for change in changes], -1)
 
 
 def motion_features(tracks: Tracks, num_frames: Tensor) -> Tensor:
-    """``(P, S, MOTION_CHANNELS)``: where each box is and how it moves.
+    """``MOTION_CHANNELS`` and ``fine``: where each box is and how it moves.
 
     Args:
         tracks: The tracks.
@@ -103,6 +123,7 @@ def motion_features(tracks: Tracks, num_frames: Tensor) -> Tensor:
             time.expand_as(tracks.seen),
             tracks.seen,
             tracks.scores,
+            tracks.fine,
         ],
         -1,
     )

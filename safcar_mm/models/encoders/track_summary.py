@@ -16,21 +16,30 @@ class TrackSummary(nn.Module):
         num_categories: Known categories.
         channels: Width.
         input_dropout: Chance that a statistic is hidden in training.
+        fine_channels: Those of ``Tracks.fine``.
     """
 
     def __init__(
-        self, num_categories: int, channels: int, input_dropout: float
+        self,
+        num_categories: int,
+        channels: int,
+        input_dropout: float,
+        fine_channels: int,
     ) -> None:
         super().__init__()
-        self.standardise = Standardise(geometry.SUMMARY_CHANNELS)
+        width = geometry.SUMMARY_CHANNELS + fine_channels
+        self.standardise = Standardise(width)
         self.dropout = nn.Dropout(input_dropout)
-        self.linear = nn.Linear(
-            geometry.SUMMARY_CHANNELS + num_categories, channels
-        )
+        self.linear = nn.Linear(width + num_categories, channels)
 
     def forward(
-        self, xyxy: Tensor, num_frames: Tensor, category: Tensor, real: Tensor
+        self,
+        tracks: geometry.Tracks,
+        num_frames: Tensor,
+        category: Tensor,
+        real: Tensor,
     ) -> Tensor:
-        """``(P, C)`` from ``(P, S, 4)`` tracks and one-hot categories."""
-        x = self.standardise(geometry.summary_features(xyxy, num_frames), real)
+        """``(P, C)`` from tracks and their one-hot categories."""
+        x = geometry.summary_features(tracks.xyxy, num_frames)
+        x = self.standardise(torch.cat([x, tracks.fine.mean(1)], -1), real)
         return self.linear(torch.cat([self.dropout(x), category], -1)).relu()

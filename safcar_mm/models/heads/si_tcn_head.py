@@ -38,6 +38,8 @@ class SITCNHead(BaseHead):
             on each track's statistics over the clip. The two learn apart, and
             predict together.
         input_dropout: Chance that training hides an input of ``relational``.
+        fine_motion: Let ``relational`` see motion that is too quick for its
+            16 steps, such as shaking.
         **kwargs: Those of ``BaseHead``: ``loss_cls``, ``multi_class``,
             ``label_smooth_eps``, ``average_clips``.
     """
@@ -53,6 +55,7 @@ class SITCNHead(BaseHead):
         dropout_ratio: float = 0.2,
         summary_channels: int = 0,
         input_dropout: float = 0.0,
+        fine_motion: bool = False,
         **kwargs: Any,
     ) -> None:
         if variant not in VARIANTS:
@@ -73,7 +76,11 @@ class SITCNHead(BaseHead):
         self.encoder: RelationalEncoder | TCNEncoder
         if variant == 'relational':
             self.encoder = RelationalEncoder(
-                num_categories, channels, summary_channels, input_dropout
+                num_categories,
+                channels,
+                summary_channels,
+                input_dropout,
+                fine_motion,
             )
         else:
             encoder = PresenceEncoder if variant == 'presence' else TCNEncoder
