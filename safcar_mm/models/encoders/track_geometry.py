@@ -77,7 +77,7 @@ def resample(
 def _fine_motion(xyxy: Tensor) -> Tensor:
     """How far each frame's box moves, turns and changes size.
 
-    A detector's jitter changes the size as much as the place. A shake does not.
+    A detector's jitter changes size and place alike; a shake, only the place.
     """
     log_size = _log_size(xyxy)
     step = _change(_centre(xyxy)) / _own_size(log_size)
