@@ -11,7 +11,7 @@ from safcar_mm.mixing import with_boxes
 from safcar_mm.registration import register_components
 from safcar_mm.shipped_configs import config_path
 
-__version__ = '0.2.0'
+__version__ = '0.3.0'
 __all__ = ['config_path', 'with_boxes']
 
 compat.install()

@@ -1,6 +1,6 @@
 # What the recipes of `safcar-mm init` share: the pipelines, and validation.
 # The dataset names the categories, and loads only what the model reads.
-sample = dict(type='SampleClip', num_frames=4, num_box_frames=64)
+sample = dict(type='SampleClip', num_frames=4, num_box_frames=32)
 load_boxes = dict(type='LoadBoxTracks', max_still=1)
 train_pipeline = [
     dict(type='OpenClip'),

@@ -1,5 +1,5 @@
 # A small person detector from an ImageNet ResNet-18, on J-HMDB's frames at
-# their own size. It trains in minutes on a GPU; see docs/detection.md.
+# their own size. It trains in minutes on a GPU; see docs/results.md.
 _base_ = 'faster_rcnn_r50_fpn_hand_object.py'
 
 load_from = None

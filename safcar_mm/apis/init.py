@@ -23,6 +23,9 @@ SIZES = {'small': 'own_video', 'large': 'own_video_large'}
 _BOX_STEPS = 1500
 _BOX_MIN_EPOCHS = 30
 _BOX_BATCH_SIZE = 32
+# The box encoder's steps erase quick motion in longer clips than this. In
+# shorter ones, fine motion gained nothing on validation.
+_LONG_FRAMES = 64
 
 
 @dataclass(frozen=True)
@@ -157,6 +160,11 @@ def write_config(
         batches = math.ceil(len(training) / _BOX_BATCH_SIZE)
         epochs = max(_BOX_MIN_EPOCHS, math.ceil(_BOX_STEPS / batches))
         settings['train_cfg'] = dict(max_epochs=epochs)
+    if not stored and observer.profile().frames.usual > _LONG_FRAMES:
+        settings['model']['si_head']['fine_motion'] = True
+        for phase in ('train', 'val', 'test'):
+            sample = f'_base_.{phase}_dataloader.dataset.pipeline[1]'
+            settings[f'{sample}.num_box_frames'] = _LONG_FRAMES
     if not flip and not stored:
         # In every recipe, the view comes just before the packing.
         settings['_base_.train_dataloader.dataset.pipeline[-2].flip_ratio'] = 0

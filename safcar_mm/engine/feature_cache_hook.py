@@ -87,7 +87,8 @@ def use_cached_features(model: Any, dataset: Any) -> None:
     preprocessor, backbone = model.data_preprocessor, model.backbone
     cache = FeatureCache(
         backbone,
-        (backbone.name, backbone.grid, focus.size),
+        (backbone.name, backbone.settings, backbone.size, backbone.grid),
+        focus.size,
         preprocessor.mean,
         preprocessor.std,
         resolve_precision(model.precision, preprocessor.device),

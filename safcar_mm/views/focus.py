@@ -94,7 +94,7 @@ class FocusFrames(Step):
 
 def keep_label(clip: dict) -> None:
     """Forbid a mirroring of the boxes that unmirrored pixels would belie."""
-    if clip.get('mirrored_label') != np.ravel(clip.get('label')).tolist():
+    if clip.get('mirrored_label') != np.ravel(clip.get('label', ())).tolist():
         clip['mirrored_label'] = None
 
 

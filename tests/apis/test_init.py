@@ -4,6 +4,7 @@ from mmengine.config import Config
 
 from safcar_mm.apis.init import write_config
 from safcar_mm.clips.lists import read_clips
+from safcar_mm.tracks import BoxTracks, TrackStore
 from tests import tiny
 
 pytestmark = pytest.mark.usefixtures('quick_runners')
@@ -153,3 +154,24 @@ def test_a_backbone_is_named_with_its_library(
     _, cfg = init(painted, tmp_path, backbone=given, videos=painted / 'videos')
     assert cfg.model.backbone.name == written
     assert cfg.model.backbone.type == 'FrameBackbone'
+
+
+@pytest.mark.parametrize(('length', 'frames'), [(64, 32), (200, 64)])
+def test_long_clips_get_fine_motion(tmp_path, length, frames):
+    tracks = BoxTracks.from_rows(
+        range(length),
+        ['a'] * length,
+        ['hand'] * length,
+        [(10, 10, 90, 90)] * length,
+        width=100,
+        height=100,
+    )
+    TrackStore.write(tmp_path / 'gt.tracks', dict(a=tracks, b=tracks).items())
+    (tmp_path / 'clips.csv').write_text(
+        'video,label,split\na,shake,train\nb,shake,val\n'
+    )
+    runner = tiny.make_runner(init(tmp_path, tmp_path)[1], tmp_path)
+    assert runner.model.si_head.encoder.fine_motion == (frames == 64)
+    for phase in ('train', 'val', 'test'):
+        clip = getattr(runner, f'{phase}_dataloader').dataset[0]
+        assert clip['inputs']['boxes'].shape[1] == frames

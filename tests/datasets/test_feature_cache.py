@@ -130,7 +130,8 @@ def test_a_frozen_backbone_runs_once_a_clip_over_all_runs(
 
 
 @pytest.mark.parametrize(
-    ('change', 'clips'), [('video', 1), ('boxes', 9), ('weights', 9)]
+    ('change', 'clips'),
+    [('video', 1), ('boxes', 9), ('weights', 9), ('grid', 9)],
 )
 def test_what_the_features_depend_on_is_in_their_key(
     data, tmp_path, tiles_seen, change, clips
@@ -144,6 +145,8 @@ def test_what_the_features_depend_on_is_in_their_key(
         store = TrackStore(data / 'gt.tracks')
         moved = [(n, replace(t, xyxy=t.xyxy + 2)) for n, t in store.items()]
         TrackStore.write(store.path, moved, overwrite=True)
+    elif change == 'grid':
+        cfg.model.backbone.grid = 1
     else:
         cfg.randomness.seed = 1
     tiny.train(cfg, tmp_path / 'second')

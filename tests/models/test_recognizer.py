@@ -290,10 +290,11 @@ def test_only_whole_steps_of_one_process_are_compiled(
     )
     monkeypatch.setattr(model.backbone, 'forward', lambda x: x)
     for clips in (2, 1, 2):
-        model.video_stream(torch.zeros(clips, 4, 1, 1, 3).as_subclass(OnGpu))
+        imgs = torch.zeros(clips, 4, 1, 1, 3).as_subclass(OnGpu)
+        model.video_stream(dict(imgs=imgs))
     # A compiled graph would skip the hooks of inner fusion.
     model.backbone.layer3.register_forward_hook(print)
-    model.video_stream(torch.zeros(2, 4, 1, 1, 3).as_subclass(OnGpu))
+    model.video_stream(dict(imgs=imgs))
     assert compiled == expected
 
 
