@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from safcar_mm.models.encoders.box_inputs import BoxInputs, TrackFeatures
 from safcar_mm.models.encoders.box_noise import DetectorNoise
+from safcar_mm.models.encoders.layout_jitter import LayoutJitter
 from safcar_mm.models.encoders.relational import RelationalEncoder
 from safcar_mm.models.encoders.tcn import PresenceEncoder, TCNEncoder
 from safcar_mm.models.migrations import migrate_si_head
@@ -40,6 +41,7 @@ class SITCNHead(BaseHead):
         input_dropout: Chance that training hides an input of ``relational``.
         fine_motion: Let ``relational`` see motion that is too quick for its
             16 steps, such as shaking.
+        layout_jitter: Arguments of ``LayoutJitter``, to train with.
         **kwargs: Those of ``BaseHead``: ``loss_cls``, ``multi_class``,
             ``label_smooth_eps``, ``average_clips``.
     """
@@ -56,6 +58,7 @@ class SITCNHead(BaseHead):
         summary_channels: int = 0,
         input_dropout: float = 0.0,
         fine_motion: bool = False,
+        layout_jitter: dict | None = None,
         **kwargs: Any,
     ) -> None:
         if variant not in VARIANTS:
@@ -73,6 +76,9 @@ class SITCNHead(BaseHead):
         super().__init__(num_classes, 2 * channels, **kwargs)
         self.channels = channels
         self.noise = None if noise is None else DetectorNoise(**noise)
+        self.layout_jitter = None
+        if layout_jitter is not None:
+            self.layout_jitter = LayoutJitter(**layout_jitter)
         self.encoder: RelationalEncoder | TCNEncoder
         if variant == 'relational':
             self.encoder = RelationalEncoder(
@@ -106,8 +112,9 @@ class SITCNHead(BaseHead):
     def embed(self, inputs: BoxInputs) -> TrackFeatures:
         """The input of the first stage."""
         with _float32(inputs.boxes):
-            if self.noise is not None and self.encoder.training:
-                inputs = self.noise(inputs)
+            if self.encoder.training:
+                for augment in filter(None, (self.layout_jitter, self.noise)):
+                    inputs = augment(inputs)
             return self.encoder.embed(inputs)
 
     def run_stages(
