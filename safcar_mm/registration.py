@@ -8,7 +8,6 @@ _MODULES = (
     ('DATASETS', 'datasets.box_track_dataset'),
     ('TRANSFORMS', 'datasets.transforms'),
     ('MODELS', 'models'),
-    ('MODELS', 'datasets.streams'),
     ('METRICS', 'evaluation.metric'),
     ('HOOKS', 'engine.hooks'),
     ('RUNNERS', 'engine.runner'),

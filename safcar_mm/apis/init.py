@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from safcar_mm.clips.checks.before_training import check_before_training
+from safcar_mm.clips.clip_list import SPLITS
 from safcar_mm.clips.flips import mirrored_classes
 from safcar_mm.clips.lists import read_clips
 from safcar_mm.clips.mirroring import one_sided_classes
@@ -26,6 +27,11 @@ _BOX_BATCH_SIZE = 32
 # The box encoder's steps erase quick motion in longer clips than this. In
 # shorter ones, fine motion gained nothing on validation.
 _LONG_FRAMES = 64
+# MMAction2's `inference_recognizer` reads the last.
+_PIPELINES = (
+    *(f'{phase}_dataloader.dataset.pipeline' for phase in SPLITS),
+    'test_pipeline',
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +126,9 @@ def write_config(
                 f'{tracks} has no category {name!r}. `safcar-mm inspect` '
                 'lists those that it has.'
             )
-    observer = ClipObserver(training, store, finder, pixels=with_video)
+    # Our recipes mirror the boxes alone. A stored one may mirror pixels.
+    pixels = with_video and bool(stored)
+    observer = ClipObserver(training, store, finder, pixels=pixels)
     unmirrored = one_sided_classes(observer) if flip else []
 
     data: dict[str, Any] = dict(
@@ -162,9 +170,8 @@ def write_config(
         settings['train_cfg'] = dict(max_epochs=epochs)
     if not stored and observer.profile().frames.usual > _LONG_FRAMES:
         settings['model']['si_head']['fine_motion'] = True
-        for phase in ('train', 'val', 'test'):
-            sample = f'_base_.{phase}_dataloader.dataset.pipeline[1]'
-            settings[f'{sample}.num_box_frames'] = _LONG_FRAMES
+        for pipeline in _PIPELINES:
+            settings[f'_base_.{pipeline}[1].num_box_frames'] = _LONG_FRAMES
     if not flip and not stored:
         # In every recipe, the view comes just before the packing.
         settings['_base_.train_dataloader.dataset.pipeline[-2].flip_ratio'] = 0

@@ -5,8 +5,7 @@ from typing import Any
 
 from mmaction.registry import TRANSFORMS
 
-from safcar_mm.models import SAFCARRecognizer
-from safcar_mm.views.streams import fit_pipeline, streams_of
+from safcar_mm.views.streams import fit_pipeline
 
 
 def loading_only(streams: Collection[str], config: Any) -> Any:
@@ -24,22 +23,3 @@ def loading_only(streams: Collection[str], config: Any) -> Any:
     if steps := config.get('pipeline'):
         config['pipeline'] = fit_pipeline(steps, TRANSFORMS.get, streams)
     return config
-
-
-def _keep_config(model: Any, config: Any) -> None:
-    """Take ``init_recognizer``'s config, with the pipeline that tests run."""
-    if 'test_pipeline' in config:
-        dataset = (config.get('test_dataloader') or {}).get('dataset', {})
-        config = config.copy()
-        config['test_pipeline'] = fit_pipeline(
-            config['test_pipeline'],
-            TRANSFORMS.get,
-            streams_of(config.get('model')),
-            dataset.get('categories'),
-        )
-    model._cfg = config
-
-
-# MMAction2's `inference_recognizer` runs `model.cfg.test_pipeline`, with no
-# dataset or runner to fit it to the model.
-SAFCARRecognizer.cfg = property(lambda model: model._cfg, _keep_config)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 from mmengine.config import Config
@@ -5,6 +7,7 @@ from mmengine.config import Config
 from safcar_mm.apis.init import write_config
 from safcar_mm.clips.lists import read_clips
 from safcar_mm.tracks import BoxTracks, TrackStore
+from safcar_mm.tracks.formats import convert
 from tests import tiny
 
 pytestmark = pytest.mark.usefixtures('quick_runners')
@@ -172,6 +175,27 @@ def test_long_clips_get_fine_motion(tmp_path, length, frames):
     )
     runner = tiny.make_runner(init(tmp_path, tmp_path)[1], tmp_path)
     assert runner.model.si_head.encoder.fine_motion == (frames == 64)
+    assert runner.cfg.test_pipeline[1].num_box_frames == frames
     for phase in ('train', 'val', 'test'):
         clip = getattr(runner, f'{phase}_dataloader').dataset[0]
         assert clip['inputs']['boxes'].shape[1] == frames
+
+
+def cvat_clips(case, tmp_path):
+    folder = Path(__file__).parents[1] / 'tracks/formats/cases' / case
+    convert('cvat', sorted(folder.glob('*.xml')), tmp_path / 'gt.tracks')
+    _, cfg = init(tmp_path, tmp_path, clips=folder / 'clips.csv')
+    clips = tiny.make_runner(cfg, tmp_path).test_dataloader.dataset
+    return [clip['inputs'] for clip in clips.__getitems__(range(len(clips)))]
+
+
+def test_every_sampled_frame_has_its_box_despite_a_frame_step(tmp_path):
+    (clip,) = cvat_clips('cvat-frame-step', tmp_path)
+    assert clip['box_mask'].all()
+    assert (clip['boxes'][0, 1:-2, 0, 0] > clip['boxes'][0, :-3, 0, 0]).all()
+
+
+def test_a_tracks_label_does_not_give_the_model_its_answer(tmp_path):
+    fall, walk = cvat_clips('cvat-label-is-action', tmp_path)
+    assert fall['box_categories'].tolist() == [[0]]
+    assert walk['box_categories'].tolist() == [[0]]

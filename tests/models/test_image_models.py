@@ -228,3 +228,8 @@ def test_a_transformer_trains_predicts_and_exports(
     assert kinds.count('MatMulInteger') == 4 * 6
     rounded = Predictor(out).predict(*clip).scores
     assert 0 < abs(rounded - exact).max() < 0.1 * np.ptp(exact)
+
+
+def test_a_path_for_pretrained_is_not_ignored():
+    with pytest.raises(ValueError, match='pretrained_cfg_overlay'):
+        FrameBackbone('timm.test_vit', pretrained='mine.pth')

@@ -46,6 +46,11 @@ class FrameBackbone(BaseModule):
         **settings: Any,
     ) -> None:
         super().__init__()
+        if isinstance(pretrained, str):
+            raise ValueError(
+                f'pretrained is {pretrained!r}; use True or False. For a timm '
+                'model, pretrained_cfg_overlay=dict(file=...) names a file.'
+            )
         self.name, self.size, self.grid = name, size, grid
         self.pretrained, self.frozen = pretrained, frozen
         is_timm = str(name).startswith('timm.')

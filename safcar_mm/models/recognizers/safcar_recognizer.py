@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mmaction.registry import MODELS
+from mmaction.registry import MODELS, TRANSFORMS
 from mmaction.structures import ActionDataSample
 from torch import Tensor
 
@@ -21,6 +21,7 @@ from safcar_mm.models.necks.fused_pass import (
 )
 from safcar_mm.models.recognizers import objective, parts
 from safcar_mm.models.recognizers.checkpoint_guard import CheckpointGuard
+from safcar_mm.views.streams import fit_pipeline, streams_of
 
 Samples = Sequence[ActionDataSample]
 
@@ -90,6 +91,25 @@ class SAFCARRecognizer(CheckpointGuard):
     def head(self) -> Any:
         """The head whose loss and view pooling apply to every stream."""
         return self.cls_head or self.si_head
+
+    @property
+    def cfg(self) -> Any:
+        """The config that MMAction2's ``init_recognizer`` sets."""
+        return self._cfg
+
+    @cfg.setter
+    def cfg(self, config: Any) -> None:
+        # `inference_recognizer` runs its `test_pipeline`, with no dataset or
+        # runner to fit that to the model.
+        self._cfg = config.copy()
+        if 'test_pipeline' in config:
+            dataset = (config.get('test_dataloader') or {}).get('dataset', {})
+            self._cfg['test_pipeline'] = fit_pipeline(
+                config['test_pipeline'],
+                TRANSFORMS.get,
+                streams_of(config.get('model')),
+                dataset.get('categories'),
+            )
 
     def forward(
         self,
