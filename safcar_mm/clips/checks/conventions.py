@@ -45,8 +45,9 @@ def check_scale(survey: NDArray) -> None:
         # A stray box in a few videos must not hide the rest.
         reach = part['far'] / part['size_wh']
         far = np.quantile(reach, 0.95, axis=0, method='higher')
-        # Boxes made for a smaller frame come close to its top and left edges.
-        cornered = (near < far / 5).all()
+        # Boxes made for a smaller frame come close to its top and left edges,
+        # and fill a shape like its own.
+        cornered = (near < far / 5).all() and far.min() > far.max() / 2
         if far.max() < (SHORT_REACH if cornered else _SHORTEST_REACH):
             width, height = part['size_wh'][0]
             raise ValueError(
