@@ -10,8 +10,9 @@ from safcar_mm.tracks.salience import salience
 from safcar_mm.views.slots import SlottedClip
 from safcar_mm.views.steps import Step
 
-# A window is this much larger than its boxes, and nearly square.
-_CONTEXT = 1.2
+# A window exceeds its boxes by this share of the frame's short side, and is
+# nearly square. More context cost accuracy on validation.
+_MARGIN = 0.04
 _MAX_ASPECT = 4 / 3
 # How near, in sizes of the leading track, another must come to join it.
 _REACH_IF_STILL, _REACH_IF_MOVING = 0.25, 1.5
@@ -78,7 +79,7 @@ class FocusFrames(Step):
 
     def _around(self, boxes: NDArray, size_wh: NDArray) -> NDArray:
         """Windows of one size, each on its box and inside the frame."""
-        extent = (boxes[:, 2:] - boxes[:, :2]).max(0) * _CONTEXT
+        extent = (boxes[:, 2:] - boxes[:, :2]).max(0) + _MARGIN * min(size_wh)
         extent = extent.clip(min=max(extent.max() / _MAX_ASPECT, _LEAST_SIDE))
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
         if self.jitter:

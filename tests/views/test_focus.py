@@ -59,10 +59,10 @@ def share(tiles, colour):
 def test_the_action_is_seen_closely_wherever_it_is(tmp_path, size_wh, x, y):
     clip = focus(scene(tmp_path, size_wh, x, y))
     *close, whole = clip['tiles'][0]
-    # The boxes span 44 pixels at most: a window of 52 by 39.
+    # The boxes span 44 pixels at most: a window of 58 by 43.
     for colour in (RED, GREEN):
         np.testing.assert_allclose(
-            share(np.array(close), colour), 16 * 16 / (52 * 39), atol=0.02
+            share(np.array(close), colour), 16 * 16 / (58 * 43), atol=0.02
         )
     assert not share(np.array(close), BLUE).any()
     assert clip['tile_windows'][0, -1].tolist() == [0, 0, *size_wh]

@@ -86,7 +86,9 @@ class ThreeHeadClassifier(SummedClassifier):
         }
 
     def combine(self, logits: Logits, has_boxes: Tensor) -> Tensor:
-        combined = (logits['boxes'] + logits['video'] + logits['fused']) / 3
+        votes = getattr(self.cls_head, 'votes', 1)
+        combined = logits['boxes'] + votes * logits['video'] + logits['fused']
+        combined = combined / (2 + votes)
         return torch.where(has_boxes[:, None], combined, logits['video'])
 
     def __call__(

@@ -52,6 +52,9 @@ class FocusHead(BaseHead):
         **kwargs: Those of ``BaseHead``.
     """
 
+    # Its weight among three heads: its logits spread less than the boxes'.
+    votes = 2
+
     def __init__(
         self,
         num_classes: int,
