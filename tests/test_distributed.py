@@ -105,7 +105,7 @@ def test_two_processes_start_an_init_config_with_three_heads(
     )
     cfg = Config.fromfile(tmp_path / 'init.py')
     tiny.shrink(cfg)
-    cfg.log_level = 'INFO'
+    cfg.log_level, cfg.quiet = 'INFO', False
     cfg.train_dataloader.batch_size = 4
     cfg.custom_imports.imports.append('tests.process_hooks')
     cfg.custom_hooks.append(dict(type='RecordProcess'))

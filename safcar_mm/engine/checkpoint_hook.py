@@ -69,6 +69,12 @@ class SafeCheckpointHook(CheckpointHook):
         ordered = sorted(steps, key=steps.__getitem__)
         return [self._join(folder, name) for name in ordered]
 
+    def before_train(self, runner: Any) -> None:
+        if not runner._resume:
+            # Runners that start within one second share a message hub.
+            runner.message_hub.update_info('keep_ckpt_ids', [])
+        super().before_train(runner)
+
     def after_train_epoch(self, runner: Any) -> None:
         super().after_train_epoch(runner)
         if not (self.by_epoch and self.save_last):

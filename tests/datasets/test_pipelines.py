@@ -47,7 +47,12 @@ def shipped_pipelines():
             continue
         cfg = Config.fromfile(path).to_dict()
         for name in ('train_pipeline', 'test_pipeline'):
-            steps = [dict(step) for step in cfg.get(name, ())]
+            # Tiles have windows of their own; see tests/views/test_focus.py.
+            steps = [
+                dict(step)
+                for step in cfg.get(name, ())
+                if step['type'] != 'FocusFrames'
+            ]
             types = ' '.join(step['type'] for step in steps)
             if 'LoadBoxTracks' not in types or not (
                 'Decode' in types or 'Frames' in types

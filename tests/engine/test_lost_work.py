@@ -57,6 +57,8 @@ def test_slow_epochs_leave_a_spare_beside_the_scheduled(cfg, tmp_path):
     tiny.train(
         cfg,
         tmp_path,
+        # What an earlier runner of the same second leaves behind.
+        before_run=lambda r: r.message_hub.update_info('keep_ckpt_ids', [1]),
         after_train_epoch=lambda _: seen.append(
             [int(name[6]) for name in saved(tmp_path)]
         ),
