@@ -38,7 +38,8 @@ class ClipObserver:
 
     def __post_init__(self) -> None:
         self.pixels = self.pixels and self.finder is not None
-        self._open = lru_cache(_CLIPS_PROFILED)(open_video)
+        # An open video holds a decoder, so keep only the one in use.
+        self._open = lru_cache(1)(open_video)
 
     def video(self, row: int) -> Video:
         """The video of a clip."""

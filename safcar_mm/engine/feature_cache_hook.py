@@ -1,7 +1,7 @@
 """Running a frozen backbone once for each clip."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import cv2
@@ -71,21 +71,22 @@ def use_cached_features(model: Any, dataset: Any) -> None:
     ):
         return
     before = [s for s in steps[: steps.index(focus)] if role_of(s) != 'decode']
-    known = []
+    # A folder of frames takes long to look over, and holds many clips.
+    known, of_video = [], cache(digest)
     for index in range(len(dataset)):
         clip = run_steps(before, dataset.get_data_info(index))
         video, (places, windows) = clip['video'], focus.plan(clip)
         frames = clip['frame_inds'][places]
         known.append(
             dict(
-                feature_key=digest(Path(video.path), frames, windows),
+                feature_key=digest(of_video(video.path), frames, windows),
                 end=clip['start_index'] + clip['total_frames'],
                 size_wh=video.size_wh,
                 fps=clip['fps'],
             )
         )
     preprocessor, backbone = model.data_preprocessor, model.backbone
-    cache = FeatureCache(
+    features = FeatureCache(
         backbone,
         (backbone.name, backbone.settings, backbone.size, backbone.grid),
         focus.size,
@@ -97,10 +98,10 @@ def use_cached_features(model: Any, dataset: Any) -> None:
     # A run must not depend on how much of its cache was there.
     state = np.random.get_state()
     with torch.random.fork_rng([]):
-        cache.fill(keys, lambda rows: _features(model, dataset, rows))
+        features.fill(keys, lambda rows: _features(model, dataset, rows))
     np.random.set_state(state)
     after = steps[steps.index(focus) + 1 :]
-    dataset.stop_decoding([*before, _LoadFeatures(cache), *after], known)
+    dataset.stop_decoding([*before, _LoadFeatures(features), *after], known)
 
 
 @torch.no_grad()
