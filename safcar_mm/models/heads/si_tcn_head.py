@@ -112,9 +112,10 @@ class SITCNHead(BaseHead):
     def embed(self, inputs: BoxInputs) -> TrackFeatures:
         """The input of the first stage."""
         with _float32(inputs.boxes):
-            if self.encoder.training:
-                for augment in filter(None, (self.layout_jitter, self.noise)):
-                    inputs = augment(inputs)
+            if self.layout_jitter and self.encoder.training:
+                inputs = self.layout_jitter(inputs)
+            if self.noise and self.encoder.training:
+                inputs = self.noise(inputs)
             return self.encoder.embed(inputs)
 
     def run_stages(
