@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from mmaction.registry import RUNNERS
 from mmengine.config import Config
-from scipy import stats
 
 from safcar_mm import __version__
 from safcar_mm.clips.checks.sides import check_sides
@@ -20,6 +19,7 @@ from safcar_mm.clips.clip_list import SPLITS, Clip
 from safcar_mm.clips.lists import write_clips
 from safcar_mm.clips.splits.folds import make_folds
 from safcar_mm.datasets.loader_configs import dataset_of, listed_clips
+from safcar_mm.evaluation.interval import mean_margin
 from safcar_mm.files.whole import whole_file
 from safcar_mm.shipped_configs import find_config
 
@@ -71,8 +71,7 @@ class CrossValidation:
 
         Seeds see the same clips, so a fold's are averaged into one sample.
         """
-        values = [fold.scores[metric] for fold in self.folds]
-        return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
+        return mean_margin([fold.scores[metric] for fold in self.folds])
 
 
 def cross_validate(

@@ -11,12 +11,12 @@ from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.registry import init_default_scope
 from mmengine.runner import load_checkpoint, set_random_seed
-from scipy import stats
 
 from safcar_mm.clips.splits.fewshot import draw_shots
 from safcar_mm.datasets.streams import loading_only
 from safcar_mm.engine import fewshot
 from safcar_mm.engine.fewshot_features import cached_features
+from safcar_mm.evaluation.interval import mean_margin
 from safcar_mm.evaluation.scores import summarise
 from safcar_mm.files.whole import whole_file
 from safcar_mm.views.streams import streams_of
@@ -34,8 +34,7 @@ class FewshotResult:
 
     def margin(self, metric: str) -> float:
         """Half the width of the mean's 95% interval; needs two draws."""
-        values = [draw[metric] for draw in self.draws]
-        return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
+        return mean_margin([draw[metric] for draw in self.draws])
 
 
 def run_fewshot(

@@ -31,6 +31,14 @@ def coarse_paths(found: Lanes) -> NDArray[np.float64]:
     return means[cells[starts].searchsorted(wanted, 'right') - 1]
 
 
+def closest_gap(paths: NDArray, others: NDArray) -> NDArray:
+    """How near ``(..., T, 4)`` paths ever come; negative if they overlap."""
+    gaps = np.maximum(
+        paths[..., :2] - others[..., 2:], others[..., :2] - paths[..., 2:]
+    )
+    return gaps.max(-1).min(-1)
+
+
 def salience(found: Lanes) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """How much each lane matters, and whether it is still.
 
@@ -47,10 +55,7 @@ def salience(found: Lanes) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     seen = np.add.reduceat(found.values[:, 4], found.bounds()[0])
     movers = (motion * seen).argsort()[-4:]
     theirs = paths[movers, None]
-    gaps = np.maximum(
-        paths[..., :2] - theirs[..., 2:], theirs[..., :2] - paths[..., 2:]
-    )
     sizes = (theirs[..., 2:] - theirs[..., :2]).mean((2, 3)).clip(min=1)
-    distance = gaps.max(-1).clip(min=0).min(-1) / sizes
+    distance = closest_gap(paths, theirs).clip(min=0) / sizes
     nearness = (motion[movers, None] / (1 + distance)).max(0)
     return seen * (0.01 + motion + nearness / 4), motion < _STILL

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from safcar_mm.tracks.salience import salience
+from safcar_mm.tracks.salience import closest_gap, salience
 from safcar_mm.views.slots import SlottedClip
 from safcar_mm.views.steps import Step
 
@@ -123,10 +123,8 @@ def _action_boxes(
     weights, still = salience(found)
     everywhere = paths(np.linspace(found.frames.min(), found.frames.max(), 16))
     lead = everywhere[weights.argmax()]
-    gaps = np.maximum(
-        everywhere[..., :2] - lead[:, 2:], lead[:, :2] - everywhere[..., 2:]
-    )
+    gaps = closest_gap(everywhere, lead)
     reach = np.where(still, _REACH_IF_STILL, _REACH_IF_MOVING)
-    near = gaps.max(-1).min(-1) <= reach * (lead[:, 2:] - lead[:, :2]).mean()
+    near = gaps <= reach * (lead[:, 2:] - lead[:, :2]).mean()
     boxes = paths(frames)[near]
     return np.c_[boxes[..., :2].min(0), boxes[..., 2:].max(0)]

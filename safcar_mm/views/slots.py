@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,9 +82,11 @@ def assign_slots(
         for i in tracks.tracks[found.rows[first]].tolist()
     ]
     lanes = sorted(range(len(names)), key=ids.__getitem__)
+    # Most clips fit their slots, and never ask.
+    weigh = cache(lambda: salience(found))
     objects = [lane for lane in lanes if names[lane] not in roles]
     if max_still is not None and len(objects) > max_still:
-        weights, still = salience(found)
+        weights, still = weigh()
         idle = sorted(filter(still.item, objects), key=lambda i: -weights[i])
         left_out = set(idle[max_still:])
         lanes = [lane for lane in lanes if lane not in left_out]
@@ -100,9 +102,7 @@ def assign_slots(
     for name, waiting in candidates.items():
         free = [slot for slot, taken in enumerate(slots) if taken == name]
         if len(waiting) > len(free):
-            best = _ranked(waiting, salience(found)[0], names, roles)[
-                : len(free)
-            ]
+            best = _ranked(waiting, weigh()[0], names, roles)[: len(free)]
             waiting = [lane for lane in waiting if lane in best]
         for slot, lane in zip(free, waiting, strict=False):
             slot_of_lane[lane], categories[slot] = slot, names[lane]

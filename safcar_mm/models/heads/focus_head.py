@@ -8,6 +8,7 @@ from mmaction.models import BaseHead
 from mmaction.registry import MODELS
 from torch import Tensor, nn
 
+from safcar_mm.models.layers.classifier import classifier
 from safcar_mm.models.layers.standardise import Standardise
 
 # The scene says where a clip was filmed more than what happens in it.
@@ -65,7 +66,7 @@ class FocusHead(BaseHead):
         super().__init__(num_classes, in_channels, **kwargs)
         self.summary = TileSummary(in_channels)
         self.dropout = nn.Dropout(dropout_ratio)
-        self.fc_cls = _classifier(self.summary.out_channels, num_classes)
+        self.fc_cls = classifier(self.summary.out_channels, num_classes)
 
     def forward(self, x: Tensor, num_segs: int, **kwargs: Any) -> Tensor:
         """Logits from ``(B * num_segs, C, H, W)`` features."""
@@ -87,7 +88,7 @@ class FocusFusedHead(nn.Module):
         self.summary = TileSummary(video_channels)
         self.dropout = nn.Dropout(dropout_ratio)
         width = si_channels + self.summary.out_channels
-        self.fc_cls = _classifier(width, num_classes)
+        self.fc_cls = classifier(width, num_classes)
 
     def forward(
         self,
@@ -98,10 +99,3 @@ class FocusFusedHead(nn.Module):
         """Logits from ``(B, C)`` features and a ``(B, T, H, W, C)`` grid."""
         pixels = self.summary(grids[-1].float().mean((2, 3)))
         return self.fc_cls(self.dropout(torch.cat([box_features, pixels], -1)))
-
-
-def _classifier(in_channels: int, num_classes: int) -> nn.Linear:
-    layer = nn.Linear(in_channels, num_classes)
-    nn.init.normal_(layer.weight, std=0.001)
-    nn.init.zeros_(layer.bias)
-    return layer

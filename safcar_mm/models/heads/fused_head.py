@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from safcar_mm.models.encoders.box_inputs import Inputs
 from safcar_mm.models.encoders.track_geometry import signed_root
+from safcar_mm.models.layers.classifier import classifier
 from safcar_mm.models.layers.temporal import SequenceBatchNorm
 
 
@@ -33,9 +34,7 @@ class FusedHead(nn.Module):
         super().__init__()
         self.norm = SequenceBatchNorm(2 * video_channels, affine=False)
         self.dropout = nn.Dropout(dropout_ratio)
-        self.fc_cls = nn.Linear(si_channels + 2 * video_channels, num_classes)
-        nn.init.normal_(self.fc_cls.weight, std=0.001)
-        nn.init.zeros_(self.fc_cls.bias)
+        self.fc_cls = classifier(si_channels + 2 * video_channels, num_classes)
 
     def forward(
         self, box_features: Tensor, grids: Sequence[Tensor], inputs: Inputs
